@@ -1,0 +1,1 @@
+//! Finding and loading CUDA at run time, for pinnion.

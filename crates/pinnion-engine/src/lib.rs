@@ -1,0 +1,1 @@
+//! Dense networks with their derivatives attached, on the CPU and on CUDA.

@@ -1,0 +1,1 @@
+//! Shapes, meshes and the sampling of places, for pinnion.

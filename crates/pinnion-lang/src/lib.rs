@@ -1,0 +1,1 @@
+//! Symbolic expressions, their derivatives, and the tapes that pinnion evaluates.

@@ -1,0 +1,1 @@
+//! Reads and checks pinnion's problem files.

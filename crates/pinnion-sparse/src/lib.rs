@@ -1,0 +1,1 @@
+//! Solves sparse linear systems, once or in batches, on the CPU and on CUDA.
