@@ -1,1 +1,19 @@
-//! Symbolic expressions, their derivatives, and the tapes that pinnion evaluates.
+//! Symbolic expressions, their derivatives, and the straight-line tapes that pinnion evaluates.
+//!
+//! All of pinnion's calculus happens here, once per problem. Backends only run or print [`Tape`]s.
+//!
+//! This crate is a part of pinnion and makes no promise of a stable interface.
+
+mod calculus;
+mod expr;
+mod jet;
+mod operation;
+mod simplify;
+mod symbol;
+mod tape;
+
+pub use expr::{Expr, Kind};
+pub use jet::{Activation, Channel, Jet};
+pub use operation::{Binary, Curve, Unary};
+pub use symbol::{Derivative, FieldTerm, MAX_AXES, MAX_ORDER, Symbol};
+pub use tape::{Op, Tape};

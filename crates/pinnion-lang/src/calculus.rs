@@ -1,0 +1,81 @@
+//! Symbolic differentiation.
+
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use crate::{Binary, Derivative, Expr, FieldTerm, Kind, Symbol, Unary};
+
+impl Expr {
+    /// The total derivative along `axis`: fields gain a derivative, and the chain rule does the rest.
+    ///
+    /// A jump (`sign`, a comparison, a table's slope) has the derivative zero, as it has almost everywhere.
+    pub fn diff(&self, axis: usize) -> Self {
+        self.chain_rule(|symbol| match symbol {
+            Symbol::Coordinate(own) => Self::constant(f64::from(*own == axis)),
+            Symbol::Field(term) if term.arguments >> axis & 1 == 1 => {
+                Self::symbol(Symbol::Field(FieldTerm { derivative: term.derivative.then(axis), ..*term }))
+            }
+            _ => Self::constant(0.0),
+        })
+    }
+
+    /// [`diff`](Self::diff) along each axis of `derivative`.
+    pub fn derivative(&self, derivative: &Derivative) -> Self {
+        derivative.axes().fold(self.clone(), |expr, axis| expr.diff(axis))
+    }
+
+    /// The partial derivative by `symbol`, with all other symbols held still.
+    pub fn partial(&self, symbol: &Symbol) -> Self {
+        self.chain_rule(|other| Self::constant(f64::from(other == symbol)))
+    }
+
+    fn chain_rule(&self, leaf: impl Fn(&Symbol) -> Self) -> Self {
+        self.fold(|node, slopes: &[Self]| match node.kind() {
+            Kind::Symbol(symbol) => leaf(symbol),
+            _ if slopes.iter().all(Self::is_zero) => Self::constant(0.0),
+            Kind::Constant(_) | Kind::Lookup(_, true, _) => Self::constant(0.0),
+            Kind::Unary(function, x) => unary_slope(*function, x, node) * &slopes[0],
+            Kind::Binary(function, a, b) => binary_slope(*function, [a, b], [&slopes[0], &slopes[1]], node),
+            Kind::Select(condition, ..) => Self::select(condition, &slopes[1], &slopes[2]),
+            Kind::Lookup(curve, false, x) => Self::lookup(curve, true, x) * &slopes[0],
+        })
+    }
+}
+
+/// The derivative of `value = function(x)` by `x`, written with `value` where that saves work.
+fn unary_slope(function: Unary, x: &Expr, value: &Expr) -> Expr {
+    let bell = || FRAC_2_SQRT_PI * (-(x * x)).apply(Unary::Exp);
+    let arc = || 1.0 / (1.0 - x * x).apply(Unary::Sqrt);
+    match function {
+        Unary::Neg => Expr::constant(-1.0),
+        Unary::Abs => x.apply(Unary::Sign),
+        Unary::Sign => Expr::constant(0.0),
+        Unary::Sqrt => 0.5 / value,
+        Unary::Exp => value.clone(),
+        Unary::Log => 1.0 / x,
+        Unary::Sin => x.apply(Unary::Cos),
+        Unary::Cos => -x.apply(Unary::Sin),
+        Unary::Tan => 1.0 + value * value,
+        Unary::Asin => arc(),
+        Unary::Acos => -arc(),
+        Unary::Atan => 1.0 / (1.0 + x * x),
+        Unary::Sinh => x.apply(Unary::Cosh),
+        Unary::Cosh => x.apply(Unary::Sinh),
+        Unary::Tanh => 1.0 - value * value,
+        Unary::Erf => bell(),
+        Unary::Erfc => -bell(),
+    }
+}
+
+fn binary_slope(function: Binary, [a, b]: [&Expr; 2], [da, db]: [&Expr; 2], value: &Expr) -> Expr {
+    match function {
+        Binary::Add => da + db,
+        Binary::Sub => da - db,
+        Binary::Mul => da * b + a * db,
+        Binary::Div => (da - value * db) / b,
+        Binary::Pow => b * Expr::binary(Binary::Pow, a, &(b - 1.0)) * da + db * value * a.apply(Unary::Log),
+        Binary::Atan2 => (da * b - a * db) / (a * a + b * b),
+        Binary::Min => Expr::select(&Expr::binary(Binary::Less, a, b), da, db),
+        Binary::Max => Expr::select(&Expr::binary(Binary::Less, b, a), da, db),
+        Binary::Less | Binary::LessEqual => Expr::constant(0.0),
+    }
+}

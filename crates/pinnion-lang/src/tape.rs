@@ -1,0 +1,135 @@
+//! Expressions flattened into straight-line programs.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::{Binary, Curve, Expr, Kind, Symbol, Unary};
+
+/// Points evaluated together by [`Tape::evaluate_columns`]: enough to hide the dispatch, few enough to stay in cache.
+const BLOCK: usize = 128;
+
+/// One step of a [`Tape`]. Operands are the indices of earlier steps.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Op {
+    /// A number.
+    Constant(f64),
+    /// The tape's input of this index.
+    Input(usize),
+    /// A function of one operand.
+    Unary(Unary, usize),
+    /// A function of two operands.
+    Binary(Binary, usize, usize),
+    /// The second operand where the first is not zero, and the third where it is.
+    Select(usize, usize, usize),
+    /// A table's value at the operand, or with the flag its slope.
+    Lookup(Arc<Curve>, bool, usize),
+}
+
+impl Op {
+    /// The steps that this one reads.
+    pub fn operands(&self) -> impl Iterator<Item = usize> {
+        match *self {
+            Self::Constant(_) | Self::Input(_) => [None, None, None],
+            Self::Unary(_, a) | Self::Lookup(_, _, a) => [Some(a), None, None],
+            Self::Binary(_, a, b) => [Some(a), Some(b), None],
+            Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+/// A straight-line program in which each distinct subexpression is computed once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tape {
+    inputs: usize,
+    ops: Vec<Op>,
+    outputs: Vec<usize>,
+}
+
+impl Tape {
+    /// A tape that computes `outputs` from the values of `inputs`.
+    ///
+    /// # Panics
+    /// If an output uses a symbol that is not among the inputs.
+    pub fn compile(inputs: &[Symbol], outputs: &[Expr]) -> Self {
+        let input_of: HashMap<&Symbol, usize> = inputs.iter().zip(0..).collect();
+        let nodes = Expr::nodes(outputs);
+        let step: HashMap<&Expr, usize> = nodes.iter().zip(0..).collect();
+        let op = |node: &Expr| match node.kind() {
+            Kind::Constant(value) => Op::Constant(*value),
+            Kind::Symbol(symbol) => Op::Input(input_of[symbol]),
+            Kind::Unary(function, a) => Op::Unary(*function, step[a]),
+            Kind::Binary(function, a, b) => Op::Binary(*function, step[a], step[b]),
+            Kind::Select(a, b, c) => Op::Select(step[a], step[b], step[c]),
+            Kind::Lookup(curve, slope, a) => Op::Lookup(curve.clone(), *slope, step[a]),
+        };
+        Self {
+            inputs: inputs.len(),
+            ops: nodes.iter().map(op).collect(),
+            outputs: outputs.iter().map(|output| step[output]).collect(),
+        }
+    }
+
+    /// A tape for `outputs`, and the symbols that it takes, in order.
+    pub fn over_own_symbols(outputs: &[Expr]) -> (Self, Vec<Symbol>) {
+        let symbols: std::collections::BTreeSet<Symbol> = outputs.iter().flat_map(Expr::symbols).collect();
+        let symbols: Vec<Symbol> = symbols.into_iter().collect();
+        (Self::compile(&symbols, outputs), symbols)
+    }
+
+    /// How many inputs it takes.
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    /// The steps, in the order in which they run.
+    pub fn ops(&self) -> &[Op] {
+        &self.ops
+    }
+
+    /// The step that holds each output.
+    pub fn outputs(&self) -> &[usize] {
+        &self.outputs
+    }
+
+    /// The outputs at one point.
+    pub fn evaluate(&self, inputs: &[f64]) -> Vec<f64> {
+        let mut values: Vec<f64> = Vec::with_capacity(self.ops.len());
+        for op in &self.ops {
+            values.push(step(op, |input| inputs[input], |operand| values[operand]));
+        }
+        self.outputs.iter().map(|&output| values[output]).collect()
+    }
+
+    /// The outputs at `count` points, a column each, from a column for each input.
+    pub fn evaluate_columns(&self, inputs: &[&[f64]], count: usize) -> Vec<Vec<f64>> {
+        let mut columns: Vec<Vec<f64>> = self.outputs.iter().map(|_| Vec::with_capacity(count)).collect();
+        let mut values = vec![[0.0; BLOCK]; self.ops.len()];
+        for start in (0..count).step_by(BLOCK) {
+            let length = BLOCK.min(count - start);
+            for (index, op) in self.ops.iter().enumerate() {
+                let (earlier, rest) = values.split_at_mut(index);
+                for (point, value) in rest[0][..length].iter_mut().enumerate() {
+                    *value = step(op, |input| inputs[input][start + point], |operand| earlier[operand][point]);
+                }
+            }
+            for (column, &output) in columns.iter_mut().zip(&self.outputs) {
+                column.extend_from_slice(&values[output][..length]);
+            }
+        }
+        columns
+    }
+}
+
+#[inline(always)]
+fn step(op: &Op, input: impl Fn(usize) -> f64, value: impl Fn(usize) -> f64) -> f64 {
+    match *op {
+        Op::Constant(constant) => constant,
+        Op::Input(index) => input(index),
+        Op::Unary(function, a) => function.apply(value(a)),
+        Op::Binary(function, a, b) => function.apply(value(a), value(b)),
+        Op::Select(condition, a, b) => value(if value(condition) != 0.0 { a } else { b }),
+        Op::Lookup(ref curve, slope, a) => curve.at(value(a), slope),
+    }
+}
