@@ -1,1 +1,34 @@
 //! Reads tables of numbers as people save them.
+//!
+//! The result is that of the clean file, or an error that names the row, the column and the cause.
+//!
+//! ```
+//! use pinnion_table::Table;
+//!
+//! let table = Table::from_bytes("run.csv", b"Run 4\n\nT [K];t [s];note\n293,5;0;cold\n;0,5;\n")?;
+//! assert_eq!(table.header().find(&["t", "T", "x"])?, [Some(1), Some(0), None]);
+//! assert_eq!(table.column(1)?, [0.0, 0.5]);
+//! assert!(table.column(0)?[1].is_nan());
+//! assert_eq!(table.line_of(1), 5);
+//! # Ok::<(), pinnion_table::TableError>(())
+//! ```
+
+mod body;
+mod chunks;
+mod delimited;
+mod encoding;
+mod error;
+mod header;
+mod layout;
+mod limits;
+mod number;
+mod row;
+mod split;
+mod table;
+mod units;
+
+pub use chunks::Chunks;
+pub use encoding::decode_text;
+pub use error::TableError;
+pub use header::Header;
+pub use table::Table;

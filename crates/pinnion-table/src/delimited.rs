@@ -1,0 +1,121 @@
+//! Streams delimited text, with the encoding, separator and layout that its start shows.
+
+use std::io::{BufRead, BufReader, Cursor, Read};
+
+use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::body::Body;
+use crate::encoding::unicode_encoding;
+use crate::error::Fault;
+use crate::layout::Layout;
+use crate::limits;
+use crate::row::{Row, Separator};
+use crate::split::Splitter;
+use crate::table::Table;
+
+/// In order of preference, where several fit equally well.
+const SEPARATORS: [Separator; 5] =
+    [Separator::Byte(b'\t'), Separator::SEMICOLON, Separator::Byte(b'|'), Separator::COMMA, Separator::Blanks];
+const BLOCK_BYTES: usize = 64 << 10;
+
+pub(crate) type Source<'a> = Box<dyn Read + Send + 'a>;
+
+/// Delimited text that is being read.
+pub(crate) struct Delimited<'a> {
+    splitter: Splitter<BufReader<Source<'a>>>,
+    body: Body,
+}
+
+impl<'a> Delimited<'a> {
+    /// `start` is what was already read from `rest`.
+    pub(crate) fn open(file: &str, mut start: Vec<u8>, rest: Source<'a>) -> Result<Self, Fault> {
+        let encoding = unicode_encoding(&start);
+        if start.starts_with(b"\xef\xbb\xbf") {
+            start.drain(..3);
+        }
+        let mut text: Source<'a> = Box::new(Cursor::new(start).chain(rest));
+        if let Some(wide) = encoding.filter(|&encoding| encoding != UTF_8) {
+            text = Box::new(DecodeReaderBytesBuilder::new().encoding(Some(wide)).strip_bom(true).build(text));
+        }
+        let sample = read_sample(&mut text)?;
+        let layout = detect_layout(&sample)?;
+        let text: Source<'a> = Box::new(Cursor::new(sample).chain(text));
+        let splitter = Splitter::new(BufReader::with_capacity(BLOCK_BYTES, text), layout.separator);
+        Ok(Self { splitter, body: Body::new(file, layout) })
+    }
+
+    /// Up to `rows` further rows; none at the end of the text.
+    pub(crate) fn read(&mut self, rows: usize) -> Result<Table, Fault> {
+        let mut row = Row::default();
+        while self.body.table().rows() < rows && self.splitter.next(&mut row)? {
+            self.body.push(&row)?;
+        }
+        Ok(self.body.take())
+    }
+}
+
+/// Reads on until there are enough lines to tell the layout.
+fn read_sample(text: &mut impl Read) -> Result<Vec<u8>, Fault> {
+    let mut sample = Vec::new();
+    let mut lines = 0;
+    while lines <= 2 * limits::SAMPLE_ROWS && sample.len() <= limits::ROW_BYTES {
+        let old = sample.len();
+        if text.take(BLOCK_BYTES as u64).read_to_end(&mut sample)? == 0 {
+            break;
+        }
+        lines += memchr::memchr2_iter(b'\n', b'\r', &sample[old..]).count();
+    }
+    let start = &sample[..sample.len().min(1024)];
+    if 20 * start.iter().filter(|b| b.is_ascii_control() && !b.is_ascii_whitespace()).count() > start.len() {
+        return Err(Fault::new("is not a table: expected text in UTF-8, UTF-16 or Windows-1252, .xlsx, .mat or .npz"));
+    }
+    Ok(sample)
+}
+
+fn detect_layout(sample: &[u8]) -> Result<Layout, Fault> {
+    let declared = declared_separator(sample);
+    let mut best: Option<Layout> = None;
+    let mut first_fault = None;
+    for &separator in declared.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref) {
+        let (mut rows, fault) = sample_rows(sample, separator);
+        first_fault = first_fault.or(fault);
+        rows.retain(|row| declared.is_none() || row.line > 1);
+        let Some(layout) = Layout::detect(&rows, separator) else { continue };
+        // A single column is left to `Blanks`, which does not take a title of several words for its name.
+        let separates = declared.is_some() || separator == Separator::Blanks || layout.padded_width > 1;
+        if separates && best.as_ref().is_none_or(|best| layout.fit > best.fit) {
+            best = Some(layout);
+        }
+    }
+    best.ok_or_else(|| match first_fault {
+        Some(fault) => fault,
+        None if sample.trim_ascii().is_empty() => Fault::new("the file is empty"),
+        None => Fault::new(format!(
+            "no numbers in the first {} rows; expected rows of plain numbers between commas, semicolons, tabs or spaces",
+            limits::SAMPLE_ROWS
+        )),
+    })
+}
+
+/// The first rows, and the fault that ended them early.
+fn sample_rows(sample: impl BufRead, separator: Separator) -> (Vec<Row>, Option<Fault>) {
+    let mut splitter = Splitter::new(sample, separator);
+    let (mut rows, mut row) = (Vec::new(), Row::default());
+    while rows.len() < limits::SAMPLE_ROWS {
+        match splitter.next(&mut row) {
+            Ok(true) => rows.push(row.clone()),
+            end => return (rows, end.err()),
+        }
+    }
+    (rows, None)
+}
+
+/// The separator of Excel's first line `sep=;`.
+fn declared_separator(sample: &[u8]) -> Option<Separator> {
+    match sample.strip_prefix(b"\"").unwrap_or(sample) {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', b' ', ..] => Some(Separator::Blanks),
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', byte, ..] => Some(Separator::Byte(*byte)),
+        _ => None,
+    }
+}

@@ -1,0 +1,67 @@
+//! What went wrong, and where.
+
+use std::{fmt, io};
+
+/// Why a table or one of its columns cannot be read. Its text reads `file:line: column 2 (u): cause`.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{file}{fault}")]
+pub struct TableError {
+    file: String,
+    fault: Fault,
+}
+
+impl TableError {
+    /// The line of a text file or the row of a sheet, counted from 1, if the cause lies in one.
+    pub fn line(&self) -> Option<usize> {
+        self.fault.line
+    }
+}
+
+/// An error that does not know its file yet.
+#[derive(Debug, Clone)]
+pub(crate) struct Fault {
+    line: Option<usize>,
+    cause: String,
+}
+
+impl Fault {
+    pub(crate) fn new(cause: impl Into<String>) -> Self {
+        Self { line: None, cause: cause.into() }
+    }
+
+    pub(crate) fn at(self, line: usize) -> Self {
+        Self { line: Some(line), ..self }
+    }
+
+    pub(crate) fn in_column(self, index: usize, name: &str) -> Self {
+        let name = if name.is_empty() { String::new() } else { format!(" ({})", excerpt(name)) };
+        Self { cause: format!("column {}{name}: {}", index + 1, self.cause), ..self }
+    }
+
+    pub(crate) fn in_file(self, file: &str) -> TableError {
+        TableError { file: file.to_owned(), fault: self }
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::new(format!("cannot be read: {error}"))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, ":{line}: {}", self.cause),
+            None => write!(f, ": {}", self.cause),
+        }
+    }
+}
+
+/// Text from a file, made short and printable for a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    let mut characters = text.chars().map(|c| if c.is_control() { '\u{fffd}' } else { c });
+    let mut short: String = characters.by_ref().take(40).collect();
+    short.extend(characters.next().map(|_| '…'));
+    short
+}

@@ -1,0 +1,197 @@
+//! Finds the header and the first row of values among a table's first rows.
+
+use crate::encoding::decode_narrow;
+use crate::number::{Cell, Mark, Notation};
+use crate::row::{Row, Separator};
+use crate::units::is_unit;
+
+/// How a table is laid out.
+#[derive(Debug, Clone)]
+pub(crate) struct Layout {
+    pub(crate) separator: Separator,
+    /// One per column; all empty where there is no header.
+    pub(crate) names: Vec<String>,
+    pub(crate) header_line: Option<usize>,
+    /// The line of the first row of values.
+    pub(crate) first_line: usize,
+    /// The most cells that a row is expected to have, counting those after trailing separators.
+    pub(crate) padded_width: usize,
+    /// Whether each column mostly holds numbers.
+    pub(crate) numeric: Vec<bool>,
+    pub(crate) notations: Vec<Notation>,
+    /// How well the rows fit this layout, from 0 to 2; used to choose among separators.
+    pub(crate) fit: f64,
+}
+
+/// A row, with what each of its cells says.
+struct Sampled<'a> {
+    row: &'a Row,
+    cells: Vec<Cell>,
+}
+
+impl Sampled<'_> {
+    fn has_number(&self) -> bool {
+        self.cells.iter().any(|cell| cell.is_number())
+    }
+
+    fn count_text(&self) -> usize {
+        self.cells.iter().filter(|&&cell| cell == Cell::Text).count()
+    }
+
+    /// True for a row of values, false for a setting such as `Rate,100`.
+    fn is_values(&self, numeric: &[bool]) -> bool {
+        let leads_with_number = self.cells.iter().find(|&&cell| cell != Cell::Gap).is_some_and(|cell| cell.is_number());
+        let fits =
+            |(column, &numeric): (usize, &bool)| !numeric || self.cells.get(column).is_some_and(|&c| c != Cell::Text);
+        leads_with_number || (self.has_number() && numeric.iter().enumerate().all(fits))
+    }
+
+    fn is_units(&self) -> bool {
+        let texts = self.row.texts();
+        // `1` is the unit of a pure number.
+        let filled = texts.iter().zip(&self.cells).filter(|(text, _)| !text.is_empty() && *text != "1");
+        filled.clone().all(|(_, cell)| !cell.is_number())
+            && 2 * filled.clone().filter(|(text, _)| is_unit(text)).count() > filled.count()
+    }
+
+    /// A line of dashes or the like under the header.
+    fn is_ruler(&self) -> bool {
+        self.row.bytes.len() > 2 * self.row.len() && self.row.cells().flatten().all(|b| b"-=_*:+ ".contains(b))
+    }
+}
+
+impl Layout {
+    /// `None` where the rows hold no numbers.
+    pub(crate) fn detect(rows: &[Row], separator: Separator) -> Option<Self> {
+        let sample: Vec<_> =
+            rows.iter().map(|row| Sampled { row, cells: row.cells().map(Cell::read).collect() }).collect();
+        let (comments, plain): (Vec<_>, Vec<_>) = sample.iter().partition(|sampled| sampled.row.is_comment);
+        let numbered: Vec<_> = plain.iter().copied().filter(|sampled| sampled.has_number()).collect();
+        // Settings above the header hold numbers too, so the later rows say what the values look like.
+        let typical = &numbered[numbered.len().checked_sub(1)? / 2..];
+        let numeric = numeric_columns(typical);
+        let usual_width = most_common(typical.iter().map(|sampled| sampled.row.len()));
+
+        let anchor = plain.iter().position(|sampled| sampled.is_values(&numeric));
+        let anchor = anchor.or_else(|| plain.iter().position(|sampled| sampled.has_number()))?;
+        let several_columns = typical.iter().filter(|sampled| sampled.row.filled_len() > 1).count() * 2 > typical.len();
+        let mut header = find_header(&plain[..anchor], several_columns);
+        let after_header = header.map_or(0, |index| index + 1);
+        let is_preamble = |sampled: &&&Sampled| {
+            let is_title = several_columns && sampled.row.filled_len() == 1 || header.is_none();
+            sampled.is_units() || sampled.is_ruler() || (is_title && sampled.count_text() > 0 && !sampled.has_number())
+        };
+        let body = &plain[after_header + plain[after_header..anchor].iter().take_while(is_preamble).count()..];
+        let first_line = body[0].row.line;
+
+        let filled_width = body.iter().map(|sampled| sampled.row.filled_len()).max()?;
+        let names_of = |sampled: &Sampled| names(sampled.row, separator, usual_width);
+        let fits = |sampled: &Sampled| {
+            let names = names_of(sampled);
+            names.len() == usual_width || (filled_width..=usual_width).contains(&names.len())
+        };
+        let mut above = comments.iter().copied().rev().filter(|sampled| sampled.row.line < first_line);
+        let commented = above.find(|sampled| !sampled.is_units() && !sampled.is_ruler()).filter(|sampled| {
+            fits(sampled) && names_of(sampled).iter().all(|name| !Cell::read(name.as_bytes()).is_number())
+        });
+        // A title in words looks like a header where blanks separate the cells.
+        header = header.filter(|&index| commented.is_none() || fits(plain[index]));
+        let header = header.map(|index| plain[index]).or(commented);
+
+        let unnamed_width = if separator == Separator::Sheet { filled_width } else { filled_width.min(usual_width) };
+        let names = header.map_or_else(|| vec![String::new(); unnamed_width], names_of);
+        let padded_width = header.map_or(0, |sampled| sampled.row.len()).max(usual_width);
+        let fit = fit(body, names.len(), header.is_some());
+        let notations = notations(body, names.len(), separator);
+        let header_line = header.map(|sampled| sampled.row.line);
+        Some(Self { separator, names, header_line, first_line, padded_width, numeric, notations, fit })
+    }
+}
+
+fn numeric_columns(rows: &[&Sampled]) -> Vec<bool> {
+    let width = rows.iter().map(|sampled| sampled.cells.len()).max().unwrap_or(0);
+    let numbers = |column| rows.iter().filter(|s| s.cells.get(column).is_some_and(|c: &Cell| c.is_number())).count();
+    (0..width).map(|column| 2 * numbers(column) >= rows.len()).collect()
+}
+
+/// The most common value; of equally common ones, the largest.
+fn most_common(values: impl Iterator<Item = usize>) -> usize {
+    let mut values: Vec<_> = values.collect();
+    values.sort_unstable();
+    values.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
+}
+
+/// The last row of names among those above the values. A row of units gives way to the names above it.
+fn find_header(above: &[&Sampled], several_columns: bool) -> Option<usize> {
+    let mut candidates = (0..above.len()).rev().filter(|&index| {
+        let sampled = above[index];
+        sampled.count_text() > 0
+            && (!several_columns || sampled.row.filled_len() > 1)
+            && !sampled.is_ruler()
+            && (!sampled.has_number() || sampled.is_units())
+    });
+    let last = candidates.next()?;
+    let has_units_below = |&index: &usize| {
+        let (names, units) = (above[index].row, above[last].row);
+        above[last].is_units() && names.line + 1 == units.line && names.filled_len() >= units.filled_len()
+    };
+    Some(candidates.next().filter(has_units_below).unwrap_or(last))
+}
+
+/// The names in a header row. Between blanks a name may be several words, so `width` says how many are expected.
+fn names(row: &Row, separator: Separator, width: usize) -> Vec<String> {
+    let mut cells = row.texts();
+    cells.truncate(row.filled_len());
+    if separator != Separator::Blanks {
+        return cells;
+    }
+    let mut names: Vec<String> = Vec::new();
+    for word in cells {
+        match names.last_mut() {
+            Some(name) if continues(name, &word) => *name = format!("{name} {word}"),
+            _ => names.push(word),
+        }
+    }
+    let line = decode_narrow(&row.bytes[row.spans[0].start..]).replace('\t', "  ");
+    let aligned: Vec<_> = line.split("  ").map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
+    if names.len() != width && aligned.len() == width && width > 1 { aligned } else { names }
+}
+
+/// Whether `word` belongs to the name before it, as in `k [W/(m K)]` and `u (1) @ t=0.1, a=2`.
+fn continues(name: &str, word: &str) -> bool {
+    word.starts_with(['[', '(', '@'])
+        || name.matches(['[', '(']).count() > name.matches([']', ')']).count()
+        || name.ends_with('@')
+        || (name.contains('@') && word.contains('='))
+}
+
+/// The share of cells that are numbers, in rows of the right width; a header that fits the rows counts for more.
+fn fit(body: &[&Sampled], width: usize, named: bool) -> f64 {
+    let row_fit = |sampled: &&Sampled| {
+        let numbers = sampled.cells.iter().filter(|cell| cell.is_number()).count();
+        let share = numbers as f64 / (numbers + sampled.count_text()).max(1) as f64;
+        let is_regular = (sampled.row.filled_len()..=sampled.row.len()).contains(&width);
+        match (is_regular, named && numbers > 0) {
+            (true, true) => 1.0 + share,
+            (true, false) => share,
+            (false, _) => 0.5 * share,
+        }
+    };
+    body.iter().map(row_fit).sum::<f64>() / body.len() as f64
+}
+
+fn notations(body: &[&Sampled], width: usize, separator: Separator) -> Vec<Notation> {
+    let mut notations = vec![Notation::default(); width];
+    for sampled in body {
+        notations.iter_mut().zip(&sampled.cells).for_each(|(notation, &cell)| notation.observe(cell));
+    }
+    let shown = |mark| notations.iter().any(|notation| notation.mark == Some(mark));
+    let assumed = match (shown(Mark::Point), shown(Mark::Comma)) {
+        (true, true) => None,
+        (true, false) => Some(Mark::Point),
+        (false, true) => Some(Mark::Comma),
+        (false, false) if separator == Separator::SEMICOLON => Some(Mark::Comma),
+        (false, false) => Some(Mark::Point),
+    };
+    notations.into_iter().map(|notation| Notation { assumed, ..notation }).collect()
+}

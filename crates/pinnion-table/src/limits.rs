@@ -1,0 +1,26 @@
+//! The limits that `docs/tables.md` states.
+
+use crate::error::Fault;
+
+/// Columns of a table.
+pub(crate) const COLUMNS: usize = 20_000;
+/// Cells held in memory at once.
+pub(crate) const CELLS: usize = 250_000_000;
+/// Bytes in one row of text.
+pub(crate) const ROW_BYTES: usize = 4 << 20;
+/// Rows that are examined to find the header and the notation of numbers.
+pub(crate) const SAMPLE_ROWS: usize = 1000;
+
+pub(crate) fn check_columns(columns: usize) -> Result<(), Fault> {
+    if columns > COLUMNS {
+        return Err(Fault::new(format!("more than {COLUMNS} columns, which is the limit")));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_cells(rows: usize, columns: usize) -> Result<(), Fault> {
+    if rows.saturating_mul(columns) > CELLS {
+        return Err(Fault::new(format!("more than {} million cells, which is the limit", CELLS / 1_000_000)));
+    }
+    Ok(())
+}
