@@ -1,1 +1,18 @@
 //! Dense networks with their derivatives attached, on the CPU and on CUDA.
+//!
+//! Residuals are lowered to a [`Program`]; a [`Backend`] runs it over [`Batch`]es of points. Nothing here knows of
+//! files or physics.
+//!
+//! This crate is a part of pinnion and makes no promise of a stable interface.
+
+mod backend;
+mod layout;
+mod lower;
+mod program;
+mod reference;
+
+pub use backend::{Backend, EngineError, Linearisation, Loaded, Precision};
+pub use layout::{Layer, Layout, Network};
+pub use lower::Wiring;
+pub use program::{Batch, Operand, Program, Read, Term, Trained};
+pub use reference::ReferenceBackend;

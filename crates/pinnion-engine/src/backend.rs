@@ -1,0 +1,90 @@
+//! The one interface behind which every device stands.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::{Batch, Program};
+
+/// The floating-point type in which a backend computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// IEEE single precision.
+    F32,
+    /// IEEE double precision.
+    F64,
+}
+
+/// Why a backend could not do its work.
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    /// The work cannot fit, even in the smallest chunks. The backend stays usable.
+    #[error("this needs {needed} bytes of memory on the {device}, and {available} are available")]
+    OutOfMemory {
+        /// Such as `CPU`.
+        device: &'static str,
+        /// Bytes.
+        needed: usize,
+        /// Bytes.
+        available: usize,
+    },
+}
+
+/// A program and its batches, resident on the backend that loaded them until this is dropped.
+///
+/// Its rows are those of each batch in turn. Every vector with an entry per row is in that order.
+pub struct Loaded(Box<dyn Any + Send>);
+
+impl Loaded {
+    pub(crate) fn new(resident: impl Any + Send) -> Self {
+        Self(Box::new(resident))
+    }
+
+    pub(crate) fn resident<R: Any>(&self) -> &R {
+        self.0.downcast_ref().expect("points are used on the backend that loaded them")
+    }
+}
+
+/// What comes back to the host when the normal equations are formed. `W` is the diagonal of row weights.
+#[derive(Clone, Debug)]
+pub struct Linearisation {
+    /// The residual `r` of each row, unweighted.
+    pub residuals: Vec<f64>,
+    /// The squared length of each row of the Jacobian `J`, unweighted.
+    pub row_squares: Vec<f64>,
+    /// `Jᵀ W² r`.
+    pub gradient: Vec<f64>,
+    /// The diagonal of `Jᵀ W² J`.
+    pub diagonal: Vec<f64>,
+}
+
+/// Arithmetic on one device. Each method is a whole pass over a set of points, so little crosses to the host.
+///
+/// Vectors cross as `f64` whatever the precision, which lets optimisers be written once. Sums have a fixed order: the
+/// same inputs give the same bits. Numbers that are not finite are passed on, not reported.
+pub trait Backend: Send {
+    /// Makes `batches` of `program` ready for use.
+    fn load(&mut self, program: &Arc<Program>, batches: Vec<Batch>) -> Result<Loaded, EngineError>;
+
+    /// The residual of each row.
+    fn residuals(&mut self, points: &Loaded, parameters: &[f64]) -> Result<Vec<f64>, EngineError>;
+
+    /// `Jᵀ cotangent`, for a `cotangent` with an entry per row.
+    fn pullback(&mut self, points: &Loaded, parameters: &[f64], cotangent: &[f64]) -> Result<Vec<f64>, EngineError>;
+
+    /// Forms `Jᵀ W² J`, which stays on the device, for `weights` with an entry per row.
+    ///
+    /// Memory grows with the square of the parameters, and not with the rows.
+    fn linearise(&mut self, points: &Loaded, parameters: &[f64], weights: &[f64])
+    -> Result<Linearisation, EngineError>;
+
+    /// The whole symmetric matrix that [`linearise`](Self::linearise) last formed.
+    fn normal_matrix(&mut self) -> Result<Vec<f64>, EngineError>;
+
+    /// Factors that matrix plus the diagonal `damping`, leaving it whole for another try.
+    ///
+    /// Gives `false` if the sum is not positive definite in this precision.
+    fn factor(&mut self, damping: &[f64]) -> Result<bool, EngineError>;
+
+    /// Solves with the last successful [`factor`](Self::factor).
+    fn solve(&mut self, right_side: &[f64]) -> Result<Vec<f64>, EngineError>;
+}

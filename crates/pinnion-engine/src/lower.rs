@@ -1,0 +1,189 @@
+//! From residuals written in fields to a [`Program`].
+
+use std::collections::BTreeMap;
+
+use pinnion_lang::{Binary, Channel, Derivative, Expr, FieldTerm, Jet, Kind, Symbol, Tape, Unary};
+
+use crate::{Layout, Operand, Program, Read, Term, Trained};
+
+/// Weights of a sum of second derivatives that differ by less than this are the same, but for rounding.
+const SAME_WEIGHT: f64 = 1e-14;
+
+/// How fields are read from networks. `Symbol::Unknown(i)` is the layout's scalar `i`.
+#[derive(Clone, Debug)]
+pub struct Wiring {
+    /// For each network, its inputs as expressions of the coordinates.
+    pub features: Vec<Vec<Expr>>,
+    /// For each field, its network and which output of that it is.
+    pub outputs: Vec<(usize, usize)>,
+    /// For each axis, the unit of length in which jets are carried. It keeps their channels near one in any units.
+    pub lengths: Vec<f64>,
+}
+
+impl Program {
+    /// Lowers each residual to a term.
+    pub fn compile(layout: &Layout, wiring: &Wiring, residuals: &[Expr]) -> Self {
+        Self { layout: layout.clone(), terms: residuals.iter().map(|residual| wiring.lower(residual)).collect() }
+    }
+}
+
+/// The expressions of position that a term's points carry, each once.
+#[derive(Default)]
+struct Columns(Vec<Expr>);
+
+impl Columns {
+    fn operand(&mut self, expr: &Expr) -> Operand {
+        if let Some(value) = expr.as_constant() {
+            return Operand::Constant(value);
+        }
+        Operand::Column(self.0.iter().position(|known| known == expr).unwrap_or_else(|| {
+            self.0.push(expr.clone());
+            self.0.len() - 1
+        }))
+    }
+
+    /// Replaces each largest subexpression that training cannot change by the slot of a column.
+    fn hoist(&mut self, residual: &Expr) -> Expr {
+        let mut fixed = |expr: &Expr| match self.operand(expr) {
+            Operand::Column(column) => Expr::slot(column),
+            Operand::Constant(value) => Expr::constant(value),
+        };
+        if !residual.is_trained() {
+            return fixed(residual);
+        }
+        residual.fold(|node, hoisted: &[Expr]| {
+            if !node.is_trained() {
+                return node.clone();
+            }
+            let pairs = node.kind().operands().zip(hoisted);
+            let operands: Vec<Expr> =
+                pairs.map(|(old, new)| if old.is_trained() { new.clone() } else { fixed(old) }).collect();
+            node.with_operands(&operands)
+        })
+    }
+}
+
+impl Wiring {
+    fn lower(&self, residual: &Expr) -> Term {
+        let mut residual = residual.substitute(|symbol| match symbol {
+            Symbol::Field(term) => Some(Expr::symbol(symbol.clone()) / self.length_of(&term.derivative)),
+            _ => None,
+        });
+        let mut columns = Columns::default();
+        let mut reads = Vec::new();
+        let mut trained = BTreeMap::new();
+        for network in 0..self.features.len() {
+            let terms_of = |residual: &Expr| -> Vec<FieldTerm> {
+                residual.field_terms().into_iter().filter(|term| self.outputs[term.field].0 == network).collect()
+            };
+            let sum = second_order_sum(&residual, &terms_of(&residual));
+            let in_sum =
+                |derivative: &Derivative| sum.iter().position(|&(axis, _)| *derivative == Derivative::along([axis; 2]));
+            // The first derivative of the sum has the weight one, and from here on stands for all of it.
+            residual = residual.substitute(|symbol| match symbol {
+                Symbol::Field(term) if self.outputs[term.field].0 == network && in_sum(&term.derivative) > Some(0) => {
+                    Some(Expr::constant(0.0))
+                }
+                _ => None,
+            });
+            let terms = terms_of(&residual);
+            if terms.is_empty() {
+                continue;
+            }
+            let apart = terms.iter().map(|term| &term.derivative).filter(|derivative| in_sum(derivative).is_none());
+            let jet = Jet::holding(apart, &sum);
+            for term in terms {
+                let channel =
+                    if in_sum(&term.derivative).is_some() { jet.width() - 1 } else { jet.position(&term.derivative) };
+                let output = Trained::Output { read: reads.len(), channel, output: self.outputs[term.field].1 };
+                trained.insert(Symbol::Field(term), output);
+            }
+            let enter = |channel: &Channel| {
+                self.features[network]
+                    .iter()
+                    .map(|feature| columns.operand(&self.channel_of(channel, feature)))
+                    .collect()
+            };
+            reads.push(Read { network, inputs: jet.channels().iter().map(enter).collect(), jet });
+        }
+        for symbol in residual.symbols() {
+            if let Symbol::Unknown(index) = symbol {
+                trained.insert(symbol, Trained::Scalar(index));
+            }
+        }
+
+        let residual = columns.hoist(&residual);
+        let inputs: Vec<Symbol> = trained.keys().cloned().chain((0..columns.0.len()).map(Symbol::Slot)).collect();
+        let partials = trained.keys().map(|symbol| residual.partial(symbol));
+        let with_partials: Vec<Expr> = [residual.clone()].into_iter().chain(partials).collect();
+        let (setup, symbols) = Tape::over_own_symbols(&columns.0);
+        Term {
+            reads,
+            trained: trained.into_values().collect(),
+            value: Tape::compile(&inputs, &[residual]),
+            gradient: Tape::compile(&inputs, &with_partials),
+            setup,
+            symbols,
+        }
+    }
+
+    fn length_of(&self, derivative: &Derivative) -> f64 {
+        derivative.axes().map(|axis| self.lengths[axis]).product()
+    }
+
+    /// One channel of an input, in the units that jets are carried in.
+    fn channel_of(&self, channel: &Channel, feature: &Expr) -> Expr {
+        match channel {
+            Channel::Partial(derivative) => channel.of(feature) * self.length_of(derivative),
+            Channel::SecondOrderSum(sum) => {
+                let scaled = sum.iter().map(|&(axis, weight)| (axis, weight * self.lengths[axis].powi(2)));
+                Channel::SecondOrderSum(scaled.collect()).of(feature)
+            }
+        }
+    }
+}
+
+/// The axes and weights of a fixed sum, if the pure second derivatives among `terms` enter `residual` only through it.
+///
+/// The heaviest comes first, with the weight one. Carrying the sum costs one channel, however many axes it has.
+fn second_order_sum(residual: &Expr, terms: &[FieldTerm]) -> Vec<(usize, f64)> {
+    let mut by_field: BTreeMap<usize, Vec<(usize, f64, Expr)>> = BTreeMap::new();
+    for term in terms.iter().filter(|term| term.derivative.order() >= 2) {
+        let symbol = Symbol::Field(term.clone());
+        match term.derivative.axes().collect::<Vec<_>>()[..] {
+            [axis, again] if axis == again && !steers_a_branch(residual, &symbol) => {
+                let (factor, rest) = residual.partial(&symbol).split_factor();
+                by_field.entry(term.field).or_default().push((axis, factor, rest));
+            }
+            [axis, other] if axis != other => {}
+            _ => return Vec::new(),
+        }
+    }
+    let Some(first) = by_field.values().next().filter(|first| first.len() >= 2) else { return Vec::new() };
+    let heaviest = (0..first.len()).max_by(|&a, &b| first[a].1.abs().total_cmp(&first[b].1.abs())).unwrap_or(0);
+    let mut sum: Vec<(usize, f64)> =
+        first.iter().map(|(axis, factor, _)| (*axis, factor / first[heaviest].1)).collect();
+    let agrees = |slopes: &Vec<(usize, f64, Expr)>| {
+        slopes.len() == sum.len()
+            && slopes.iter().zip(&sum).all(|((axis, factor, rest), (sum_axis, weight))| {
+                let (_, unit, common) = &slopes[heaviest];
+                axis == sum_axis && rest == common && (factor / unit - weight).abs() <= SAME_WEIGHT * weight.abs()
+            })
+    };
+    if !by_field.values().all(agrees) {
+        return Vec::new();
+    }
+    sum.swap(0, heaviest);
+    sum
+}
+
+/// Whether `symbol` feeds a jump, through which it acts without showing in any partial derivative.
+fn steers_a_branch(residual: &Expr, symbol: &Symbol) -> bool {
+    Expr::nodes(std::slice::from_ref(residual)).iter().any(|node| match node.kind() {
+        Kind::Binary(Binary::Less | Binary::LessEqual, ..) | Kind::Unary(Unary::Sign, _) | Kind::Lookup(_, true, _) => {
+            node.symbols().contains(symbol)
+        }
+        Kind::Select(condition, ..) => condition.symbols().contains(symbol),
+        _ => false,
+    })
+}

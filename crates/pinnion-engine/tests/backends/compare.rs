@@ -1,0 +1,61 @@
+//! The one test body that every backend must pass.
+
+use pinnion_engine::{Backend, ReferenceBackend};
+
+use crate::cases::{self, Case, random};
+
+/// Fails on NaN, and where any entry is off by more than `tolerance` times the largest.
+#[track_caller]
+pub fn assert_agree(got: &[f64], want: &[f64], tolerance: f64, what: &str) {
+    assert_eq!(got.len(), want.len(), "{what}: length");
+    let size = want.iter().fold(0.0, |size: f64, entry| size.max(entry.abs()));
+    for (index, (got, want)) in got.iter().zip(want).enumerate() {
+        assert!((got - want).abs() <= tolerance * size, "{what}[{index}]: {got} is not {want}");
+    }
+}
+
+/// Every result of `backend` on `case`, by name.
+pub fn results(backend: &mut dyn Backend, case: &Case) -> Vec<(&'static str, Vec<f64>)> {
+    let parameters = &case.parameters;
+    let points = backend.load(&case.program, case.batches.clone()).unwrap();
+    let residuals = backend.residuals(&points, parameters).unwrap();
+    let pullback = backend.pullback(&points, parameters, &random(case.rows(), 2)).unwrap();
+    let linear = backend.linearise(&points, parameters, &random(case.rows(), 3)).unwrap();
+    let trace: f64 = linear.diagonal.iter().sum();
+    assert!(
+        !backend.factor(&vec![-2.0 * trace; parameters.len()]).unwrap(),
+        "{}: factored a negative matrix",
+        case.name
+    );
+    let damping: Vec<f64> = random(parameters.len(), 4).iter().map(|x| trace * (0.2 + 0.1 * x)).collect();
+    assert!(backend.factor(&damping).unwrap(), "{}: could not factor", case.name);
+    vec![
+        ("residuals", residuals),
+        ("pullback", pullback),
+        ("solution", backend.solve(&linear.gradient).unwrap()),
+        ("normal matrix", backend.normal_matrix().unwrap()),
+        ("residuals while linearising", linear.residuals),
+        ("row squares", linear.row_squares),
+        ("gradient", linear.gradient),
+        ("diagonal", linear.diagonal),
+    ]
+}
+
+/// Checks `backend` against the reference on every case, and that it gives the same bits twice.
+#[expect(dead_code)]
+pub fn assert_matches_reference(backend: &mut dyn Backend, tolerance: f64) {
+    static EXPECTED: std::sync::LazyLock<Vec<(Case, Vec<(&str, Vec<f64>)>)>> = std::sync::LazyLock::new(|| {
+        let with_results = |case| {
+            let results = results(&mut ReferenceBackend::default(), &case);
+            (case, results)
+        };
+        cases::all().into_iter().map(with_results).collect()
+    });
+    for (case, expected) in EXPECTED.iter() {
+        let got = results(backend, case);
+        for ((what, got), (_, want)) in got.iter().zip(expected) {
+            assert_agree(got, want, tolerance, &format!("{}: {what}", case.name));
+        }
+        assert!(got == results(backend, case), "{}: a second run gave other bits", case.name);
+    }
+}

@@ -1,0 +1,5 @@
+//! The reference against finite differences, and every other backend against the reference.
+
+mod cases;
+mod compare;
+mod reference;
