@@ -1,1 +1,39 @@
 //! Shapes, meshes and the sampling of places, for pinnion.
+//!
+//! A [`Domain`] is a box of coordinates with a body in it. A [`Place`] names a part of the domain, and a [`Sampler`]
+//! draws points from that part or integrates over it.
+//!
+//! ```
+//! use pinnion_geometry::{Axis, AxisKind, Domain, Place, Sampler, Shape};
+//!
+//! let axis = |name: &str| Axis { name: name.into(), kind: AxisKind::Space, low: -1.0, high: 1.0, periodic: false };
+//! let hole = Shape::disk(0.0, 0.0, 0.5)?;
+//! let plate = Domain::new(vec![axis("x"), axis("y")], Shape::whole_box().difference(&hole))?;
+//! let rim = Sampler::new(&plate, &Place::On(hole))?;
+//! assert_eq!(rim.draw(100, 0).len(), 100);
+//! assert!((rim.space_measure() - std::f64::consts::PI).abs() < 1e-12);
+//! # Ok::<(), pinnion_geometry::GeometryError>(())
+//! ```
+
+mod curve;
+mod domain;
+mod error;
+mod face;
+mod frame;
+mod place;
+mod points;
+mod read;
+mod sample;
+mod shape;
+mod solid;
+mod space;
+mod vector;
+
+pub use domain::Domain;
+pub use error::GeometryError;
+pub use place::Place;
+pub use points::{Points, Quadrature};
+pub use read::Mesh;
+pub use sample::Sampler;
+pub use shape::Shape;
+pub use space::{Axis, AxisKind};

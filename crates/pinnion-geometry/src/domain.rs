@@ -1,0 +1,74 @@
+//! The domain of a problem.
+
+use crate::error::{GeometryError, Result};
+use crate::place::Place;
+use crate::sample::Sampler;
+use crate::shape::Shape;
+use crate::space::{Axis, Space};
+use std::sync::Arc;
+
+/// A box of coordinates with a body in it. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Domain {
+    space: Arc<Space>,
+    interior: Sampler,
+}
+
+impl Domain {
+    /// Cuts the body to the box of the axes, which may come in any order. Shapes see the space axes only.
+    pub fn new(axes: Vec<Axis>, body: Shape) -> Result<Self> {
+        let space = Arc::new(Space::new(axes, body)?);
+        let interior = Sampler::in_space(&space, &Place::Everywhere).map_err(|_| empty_body(&space))?;
+        Ok(Self { space, interior })
+    }
+
+    /// The axes, in the order given.
+    pub fn axes(&self) -> &[Axis] {
+        &self.space.axes
+    }
+
+    /// The body as given, before it is cut to the box.
+    pub fn body(&self) -> &Shape {
+        &self.space.shape
+    }
+
+    /// Whether a point, with a coordinate for every axis, is in the body or on its edge.
+    pub fn contains(&self, point: &[f64]) -> bool {
+        self.space.is_in_box(point) && self.space.frame.contains(&self.space.body, self.space.project(point))
+    }
+
+    /// Whether a point is in the body and in the region, edges included.
+    pub fn region_contains(&self, region: &Shape, point: &[f64]) -> bool {
+        self.contains(point) && self.space.frame.contains(region, self.space.project(point))
+    }
+
+    /// The body's measure in space; 1 if there is no space axis.
+    pub fn volume(&self) -> f64 {
+        self.interior.space_measure()
+    }
+}
+
+impl Sampler {
+    /// Finds a place in a domain. A place with no points is an error.
+    pub fn new(domain: &Domain, place: &Place) -> Result<Self> {
+        match place {
+            Place::Everywhere => Ok(domain.interior.clone()),
+            _ => Self::in_space(&domain.space, place),
+        }
+    }
+}
+
+fn empty_body(space: &Space) -> GeometryError {
+    let outside = space.shape.bounds().into_iter().flatten().zip(&space.shape_axes).find_map(|((low, high), &axis)| {
+        let Axis { name, low: from, high: to, .. } = &space.axes[axis];
+        (low < high && (high <= *from || low >= *to)).then(|| {
+            format!(
+                "the shape spans [{low}, {high}] in `{name}`, outside the domain's [{from}, {to}]; \
+                 check the bounds and the units"
+            )
+        })
+    });
+    GeometryError::EmptyBody(outside.unwrap_or_else(|| {
+        "nothing of the shape is left inside the domain's box; check its sizes and the order around `-`".into()
+    }))
+}

@@ -1,0 +1,150 @@
+//! The unbounded surfaces that the edges of shapes lie on, and where curves cross them.
+
+use crate::curve::Curve;
+use crate::vector::Vector;
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Face {
+    Plane {
+        point: Vector,
+        normal: Vector,
+    },
+    /// The points with `|rows · (p - centre)| = 1`: an ellipse, a sphere or a tube.
+    Quadric {
+        centre: Vector,
+        rows: [Vector; 3],
+    },
+}
+
+fn apply(rows: &[Vector; 3], v: Vector) -> Vector {
+    Vector([rows[0].dot(v), rows[1].dot(v), rows[2].dot(v)])
+}
+
+impl Face {
+    pub fn is_curved(&self) -> bool {
+        matches!(self, Self::Quadric { .. })
+    }
+
+    /// A unit normal at a point of the face.
+    pub fn normal(&self, p: Vector) -> Vector {
+        match self {
+            Self::Plane { normal, .. } => *normal,
+            Self::Quadric { centre, rows } => {
+                let q = apply(rows, p - *centre);
+                (rows[0] * q[0] + rows[1] * q[1] + rows[2] * q[2]).unit()
+            }
+        }
+    }
+
+    /// Reports each parameter at which the curve passes through the face. A curve that only grazes the face, or
+    /// runs in it, to within `tolerance` does not cross it.
+    pub fn crossings(&self, curve: &Curve, tolerance: Vector, mut report: impl FnMut(f64)) {
+        let mut root = |x: f64| {
+            let t = match *curve {
+                Curve::Line { .. } => x,
+                Curve::Arc { angle, turn, .. } => (x - angle).rem_euclid(TAU) / turn,
+            };
+            if t > 0.0 && t < 1.0 {
+                report(t);
+            }
+        };
+        match (self, *curve) {
+            (Self::Plane { point, normal }, Curve::Line { start, step }) => {
+                let rate = normal.dot(step);
+                if rate.abs() > normal.spread(tolerance) {
+                    root(normal.dot(*point - start) / rate);
+                }
+            }
+            (Self::Plane { point, normal }, Curve::Arc { centre, a, b, .. }) => {
+                let wave = [normal.dot(centre - *point), normal.dot(a), normal.dot(b)];
+                first_harmonic_roots(wave, normal.spread(tolerance), root);
+            }
+            (Self::Quadric { centre, rows }, Curve::Line { start, step }) => {
+                let (start, step) = (apply(rows, start - *centre), apply(rows, step));
+                if step.norm() > graze(rows, tolerance) {
+                    // Working from the closest approach keeps a tiny hole on a long line accurate.
+                    let middle = -start.dot(step) / step.dot(step);
+                    let closest = start + step * middle;
+                    let depth = 1.0 - closest.dot(closest);
+                    if depth > graze(rows, tolerance) {
+                        let half = depth.sqrt() / step.norm();
+                        root(middle - half);
+                        root(middle + half);
+                    }
+                }
+            }
+            (Self::Quadric { centre: middle, rows }, Curve::Arc { centre, a, b, .. }) => {
+                let [c, a, b] = [centre - *middle, a, b].map(|v| apply(rows, v));
+                let first = [c.dot(c) + (a.dot(a) + b.dot(b)) / 2.0 - 1.0, 2.0 * c.dot(a), 2.0 * c.dot(b)];
+                let second = [(a.dot(a) - b.dot(b)) / 2.0, a.dot(b)];
+                if second[0].abs() + second[1].abs() <= 1e-14 * a.dot(a) {
+                    first_harmonic_roots(first, graze(rows, tolerance), root);
+                } else {
+                    second_harmonic_roots(first, second, graze(rows, tolerance), root);
+                }
+            }
+        }
+    }
+}
+
+/// The change in a quadric's equation that counts as none.
+fn graze(rows: &[Vector; 3], tolerance: Vector) -> f64 {
+    rows.iter().map(|row| row.spread(tolerance)).fold(0.0, f64::max)
+}
+
+/// The roots of `mean + cos·cos θ + sin·sin θ`.
+fn first_harmonic_roots([mean, cos, sin]: [f64; 3], slack: f64, mut root: impl FnMut(f64)) {
+    let amplitude = cos.hypot(sin);
+    if amplitude - mean.abs() > slack {
+        let (phase, half) = (sin.atan2(cos), (-mean / amplitude).acos());
+        root(phase - half);
+        root(phase + half);
+    }
+}
+
+/// The same with terms in `cos 2θ` and `sin 2θ`: one root between each two extrema of opposite sign.
+fn second_harmonic_roots([mean, c1, s1]: [f64; 3], [c2, s2]: [f64; 2], slack: f64, mut root: impl FnMut(f64)) {
+    let value = |angle: f64| {
+        let (sin, cos) = angle.sin_cos();
+        mean + c1 * cos + s1 * sin + c2 * (cos * cos - sin * sin) + 2.0 * s2 * sin * cos
+    };
+    let mut knots = Vec::new();
+    for (middle, c1, s1) in [(0.0, c1, s1), (PI, -c1, -s1)] {
+        // The derivative on half a turn, as a quartic in the tangent of half the angle.
+        let slope = [s1 + 2.0 * s2, -2.0 * c1 - 8.0 * c2, -12.0 * s2, 8.0 * c2 - 2.0 * c1, 2.0 * s2 - s1];
+        knots.push(middle - FRAC_PI_2);
+        knots.extend(polynomial_roots(&slope).into_iter().map(|t| middle + 2.0 * t.atan()));
+    }
+    knots.retain(|&angle| value(angle).abs() > slack);
+    knots.extend(knots.first().map(|first| first + TAU));
+    for pair in knots.windows(2) {
+        if let Some(angle) = sign_change(pair[0], pair[1], |x| value(x) > 0.0) {
+            root(angle);
+        }
+    }
+}
+
+/// The roots in [-1, 1], in order, of a polynomial given from its constant term up.
+fn polynomial_roots(coefficients: &[f64]) -> Vec<f64> {
+    if coefficients.len() < 2 {
+        return Vec::new();
+    }
+    let derivative: Vec<f64> = coefficients.iter().enumerate().skip(1).map(|(i, c)| i as f64 * c).collect();
+    let knots = [vec![-1.0], polynomial_roots(&derivative), vec![1.0]].concat();
+    let is_positive = |x: f64| coefficients.iter().rev().fold(0.0, |sum, c| sum * x + c) > 0.0;
+    knots.windows(2).filter_map(|pair| sign_change(pair[0], pair[1], is_positive)).collect()
+}
+
+/// Where a test changes its answer, by bisection, if it differs at the two ends.
+pub(crate) fn sign_change(mut low: f64, mut high: f64, test: impl Fn(f64) -> bool) -> Option<f64> {
+    let at_low = test(low);
+    if at_low == test(high) {
+        return None;
+    }
+    for _ in 0..50 {
+        let middle = (low + high) / 2.0;
+        *(if test(middle) == at_low { &mut low } else { &mut high }) = middle;
+    }
+    Some((low + high) / 2.0)
+}

@@ -1,0 +1,97 @@
+//! STL files, in text and binary.
+
+use super::surface;
+use super::text::{Cursor, narrowed, shown};
+use crate::error::{GeometryError, Result};
+use crate::shape::Shape;
+use crate::solid::{Facet, Facets};
+use crate::vector::Vector;
+
+const MAX_TRIANGLES: usize = 5_000_000;
+/// Single precision, or the seven digits that text files usually keep, with room for the writer's own arithmetic.
+const ROUNDING: f64 = 1e-6;
+const HEADER: usize = 84;
+const RECORD: usize = 50;
+
+impl Shape {
+    /// The solid inside the closed surface of an STL file, text or binary. Facets may face either way.
+    pub fn from_stl(bytes: &[u8]) -> Result<Self> {
+        let facets = read(bytes).and_then(|facets| surface::closed(facets, ROUNDING)).map_err(GeometryError::Stl)?;
+        Ok(Self::from_facets(Facets::new(3, facets, true, ROUNDING)))
+    }
+}
+
+fn read(bytes: &[u8]) -> std::result::Result<Vec<Facet>, String> {
+    let declared = bytes.get(HEADER - 4..).and_then(|rest| rest.first_chunk()).map(|n| u32::from_le_bytes(*n) as usize);
+    let records = bytes.get(HEADER..).unwrap_or_default();
+    // Binary files too may start with "solid", so the length and the zero bytes decide.
+    let text = narrowed(bytes);
+    let is_binary = declared.is_some_and(|count| count.checked_mul(RECORD) == Some(records.len()))
+        || text.iter().take(4 * HEADER).any(|&byte| byte == 0);
+    if !is_binary {
+        return read_text(&text);
+    }
+    let present = records.len() / RECORD;
+    let count = match declared {
+        // Writers that stream their output leave the count at zero.
+        Some(0) => present,
+        Some(count) if count <= present => count,
+        Some(count) => {
+            return Err(format!(
+                "its header promises {count} triangles but it holds {present}; it is cut short or is not STL, so export it again"
+            ));
+        }
+        None => return Err("it is too short to be an STL file; export it again".into()),
+    };
+    check_count(count)?;
+    let facet = |(index, record): (usize, &[u8])| {
+        let mut cursor = Cursor::new(&record[12..]);
+        let mut number = || cursor.raw().map_or(f64::NAN, |bytes| f64::from(f32::from_le_bytes(bytes)));
+        let facet = [(); 3].map(|()| Vector([number(), number(), number()]));
+        if facet.iter().flat_map(|corner| corner.0).all(f64::is_finite) {
+            Ok(facet)
+        } else {
+            Err(format!("triangle {} has a coordinate that is not a finite number; export it again", index + 1))
+        }
+    };
+    records.chunks_exact(RECORD).take(count).enumerate().map(facet).collect()
+}
+
+fn check_count(count: usize) -> std::result::Result<(), String> {
+    if count > MAX_TRIANGLES {
+        return Err(format!("it has more than {MAX_TRIANGLES} triangles; export it with a coarser tolerance"));
+    }
+    Ok(())
+}
+
+fn read_text(text: &[u8]) -> std::result::Result<Vec<Facet>, String> {
+    let mut cursor = Cursor::new(text);
+    let (mut facets, mut corners) = (Vec::new(), Vec::new());
+    while let Some(word) = cursor.word() {
+        let is = |keyword: &str| word.eq_ignore_ascii_case(keyword.as_bytes());
+        if is("vertex") {
+            corners.push(Vector([coordinate(&mut cursor)?, coordinate(&mut cursor)?, coordinate(&mut cursor)?]));
+        } else if is("endloop") {
+            facets.push(Facet::try_from(&corners[..]).map_err(|_| {
+                format!("the facet that ends on line {} has {} corners; export triangles", cursor.line(), corners.len())
+            })?);
+            corners.clear();
+            check_count(facets.len())?;
+        }
+    }
+    match (facets.is_empty(), corners.is_empty()) {
+        (_, false) => Err("it ends in the middle of a facet; export it again".into()),
+        (true, _) => Err("it holds no triangles; check that it is an STL file and that a body was exported".into()),
+        _ => Ok(facets),
+    }
+}
+
+fn coordinate(cursor: &mut Cursor) -> std::result::Result<f64, String> {
+    let word = cursor.word().ok_or("it ends in the middle of a facet; export it again")?;
+    let text = String::from_utf8_lossy(word);
+    // Some exporters follow the locale. Nothing else in STL uses a comma, so it can only be the decimal mark.
+    let number = text.parse().or_else(|_| text.replacen(',', ".", 1).parse::<f64>());
+    number.ok().filter(|x| x.abs() < 1e100).ok_or_else(|| {
+        format!("line {} has `{}` where a coordinate belongs; correct it or export again", cursor.line(), shown(word))
+    })
+}

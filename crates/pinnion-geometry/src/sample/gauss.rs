@@ -1,0 +1,32 @@
+//! Gauss-Legendre rules.
+
+use std::collections::HashMap;
+use std::f64::consts::PI;
+use std::rc::Rc;
+
+/// Nodes in (0, 1) with their weights.
+pub(super) type Rule = Rc<[(f64, f64)]>;
+
+/// The rules computed so far.
+#[derive(Default)]
+pub(super) struct Rules(HashMap<usize, Rule>);
+
+impl Rules {
+    pub fn get(&mut self, count: usize) -> Rule {
+        self.0.entry(count).or_insert_with(|| (0..count).map(|i| node(count, i)).collect()).clone()
+    }
+}
+
+/// Finds a root of the Legendre polynomial by Newton's method.
+fn node(count: usize, index: usize) -> (f64, f64) {
+    let n = count as f64;
+    let (mut x, mut slope) = (-(PI * (index as f64 + 0.75) / (n + 0.5)).cos(), 1.0);
+    for _ in 0..6 {
+        let (previous, value) = (1..count)
+            .map(|k| k as f64)
+            .fold((1.0, x), |(previous, value), k| (value, ((2.0 * k + 1.0) * x * value - k * previous) / (k + 1.0)));
+        slope = n * (previous - x * value) / (1.0 - x * x);
+        x -= value / slope;
+    }
+    ((1.0 + x) / 2.0, 1.0 / ((1.0 - x * x) * slope * slope))
+}

@@ -1,0 +1,217 @@
+//! Rules for integrating over parts: nested Gauss rules between exact crossings, or else quasi-random nodes.
+
+use super::chart::Chart;
+use super::gauss::Rules;
+use super::part::{Fill, Part, Piece, Sample, Stream};
+use super::site::Patch;
+use super::sweep::{Panel, Span, Sweep};
+use crate::curve::Curve;
+use crate::points::{Points, Quadrature};
+use crate::solid::Solid;
+use crate::space::AxisKind;
+use crate::vector::Vector;
+use std::f64::consts::PI;
+
+const MAX_ORDER: usize = 1024;
+/// A product rule with more nodes gives way to a quasi-random one.
+const MAX_NODES: f64 = (1 << 18) as f64;
+/// Finding the breakpoints of a volume takes too long with more solids than this.
+const MAX_SOLIDS: usize = 12;
+/// Hits that estimate a measure to a few parts in ten thousand.
+const MEASURING_HITS: usize = 1 << 18;
+
+/// A rule over parts of one dimension in space.
+pub(super) fn rule(parts: &[&Part], has_normal: bool, order: usize) -> Quadrature {
+    let order = order.clamp(1, MAX_ORDER);
+    let points = Points::with_capacity(parts[0].witness.point.len(), has_normal, 0);
+    let (mut output, mut rules) = (Quadrature { points, weights: Vec::new() }, Rules::default());
+    let size = parts.iter().map(|part| part.size).sum();
+    for part in parts {
+        let mut sample = part.witness.clone();
+        for &axis in &part.site.plain_axes {
+            sample.point[axis] = part.site.space.axes[axis].low;
+        }
+        let mut builder = Builder { part, order, sample, rules: &mut rules, output: &mut output };
+        let nodes = (order as f64).powi(space_dimension(part) as i32);
+        if has_product_rule(part) && nodes <= MAX_NODES {
+            part.pieces.iter().for_each(|piece| builder.piece(piece, size));
+        } else {
+            builder.scatter(nodes.min(MAX_NODES).min(64.0 * (order * order) as f64) / (parts.len() as f64).sqrt());
+        }
+    }
+    output
+}
+
+pub(super) fn space_dimension(part: &Part) -> usize {
+    part.rank + part.site.plain_space_axes().count()
+}
+
+fn has_product_rule(part: &Part) -> bool {
+    let cutters = &part.site.cutters;
+    match part.pieces[0].fill {
+        Fill::Cells(_) => cutters.len() <= MAX_SOLIDS && cutters.iter().all(|(solid, _)| solid.facets().is_none()),
+        _ => !part.site.has_filters() || space_dimension(part) == part.rank,
+    }
+}
+
+/// The measure in space of a part.
+pub(super) fn measure(part: &Part) -> f64 {
+    let is_plain = |piece: &Piece| {
+        matches!(piece.fill, Fill::Whole(_)) && !matches!(piece.patch.chart, Chart::Curve(Curve::Arc { .. }))
+    };
+    if !part.site.has_filters() && part.pieces.iter().all(is_plain) {
+        part.tiled_measure()
+    } else if let Some(content) = mesh_content(part) {
+        content
+    } else if has_product_rule(part) {
+        rule(&[part], false, if part.rank < 3 { 32 } else { 12 }).weights.iter().sum()
+    } else {
+        let (mut stream, mut sum, mut hits, mut trials) = (Stream::in_space(part, 0), 0.0, 0, 0);
+        while hits < MEASURING_HITS && trials < 16 * MEASURING_HITS {
+            trials += 1;
+            if let Some(measure) = stream.attempt() {
+                (sum, hits) = (sum + measure, hits + 1);
+            }
+        }
+        sum / trials as f64 * part.plain_measure()
+    }
+}
+
+/// The exact measure of a part that is all of one mesh.
+fn mesh_content(part: &Part) -> Option<f64> {
+    let (site, frame) = (&part.site, &part.site.space.frame);
+    let facets = site.space.shape.as_solid().and_then(Solid::facets)?;
+    let is_uncut = frame.bounds.padded(frame.tolerance).encloses(&facets.bounds());
+    (is_uncut && site.is_whole_body() && !site.has_filters()).then(|| facets.content())
+}
+
+struct Builder<'a> {
+    part: &'a Part,
+    order: usize,
+    sample: Sample,
+    rules: &'a mut Rules,
+    output: &'a mut Quadrature,
+}
+
+impl Builder<'_> {
+    /// Equal-area nodes. The order is the seed, so that two orders differ by about the error of each.
+    fn scatter(&mut self, count: f64) {
+        let (part, first) = (self.part, self.output.weights.len());
+        let mut stream = Stream::in_space(part, self.order as u64);
+        let (count, mut trials) = (count.ceil() as usize, 0);
+        while self.output.weights.len() - first < count && trials < 1 << 26 {
+            trials += 1;
+            let Some(weight) = stream.attempt() else { continue };
+            for axis in part.site.space.space_axes() {
+                self.sample.point[axis] = stream.sample.point[axis];
+            }
+            self.output.points.push(&self.sample.point, &stream.sample.normal);
+            self.output.weights.push(weight);
+        }
+        let weights = &mut self.output.weights[first..];
+        let factor = mesh_content(part)
+            .map_or(part.plain_measure() / f64::from(trials), |content| content / weights.iter().sum::<f64>());
+        weights.iter_mut().for_each(|weight| *weight *= factor);
+    }
+
+    /// `total` is the size of all the parts, of which a facet or a short arc gets its share of nodes.
+    fn piece(&mut self, piece: &Piece, total: f64) {
+        let (part, patch) = (self.part, &piece.patch);
+        let sweep = Sweep::new(&part.site, *patch, Some(&part.witness.point));
+        let sign = match piece.fill {
+            Fill::Whole(sign) if !part.site.has_filters() || part.rank == 0 => Some(sign),
+            _ => None,
+        };
+        let is_fragment = part.pieces.len() > 1 || patch.origin.is_some_and(|origin| part.site.is_faceted(&origin));
+        let mut order = self.order as f64;
+        if is_fragment {
+            let share = piece.measures.iter().sum::<f64>() * piece.scale / total;
+            // The logarithm makes even the smallest facet's rule change when the order is doubled.
+            order = (order * (4.0 * share).powf(1.0 / part.rank as f64)).max(order.log2() - 1.0).clamp(1.0, order);
+        }
+        match patch.chart {
+            Chart::Point(p) => self.node(patch, p, sign.unwrap_or(1.0), 1.0),
+            Chart::Curve(curve) => {
+                for span in spans(&sweep, &curve, sign) {
+                    for &(t, weight) in self.rules.get(order.ceil() as usize).iter() {
+                        let (t, weight) = (span.from + (span.to - span.from) * t, (span.to - span.from) * weight);
+                        self.node(patch, curve.at(t), span.sign, weight * curve.velocity(t).norm());
+                    }
+                }
+            }
+            Chart::Cuboid(bounds) => {
+                for (u, weight) in self.across(sign.is_none().then(|| sweep.slabs()), order) {
+                    let (layer, chart) = sweep.layer(u);
+                    self.surface(&Patch { chart, ..*patch }, &layer, sign, order, weight * bounds.size()[0]);
+                }
+            }
+            _ => self.surface(patch, &sweep, sign, order, 1.0),
+        }
+    }
+
+    fn surface(&mut self, patch: &Patch, sweep: &Sweep, sign: Option<f64>, order: f64, thickness: f64) {
+        for (u, row_weight) in self.across(sign.is_none().then(|| sweep.panels()), order) {
+            let (row, density) = patch.chart.row(u);
+            let spans = spans(sweep, &row, sign);
+            for span in &spans {
+                let length = span.to - span.from;
+                let count = order * (row.turn() * length / PI).max(1.0) * thinning(length, spans.len());
+                for &(t, weight) in self.rules.get(count.ceil() as usize).iter() {
+                    let weight = thickness * row_weight * density * length * weight;
+                    self.node(patch, row.at(span.from + length * t), span.sign, weight);
+                }
+            }
+        }
+    }
+
+    /// Nodes and weights across the panels, or across all of [0, 1].
+    fn across(&mut self, panels: Option<Vec<Panel>>, order: f64) -> Vec<(f64, f64)> {
+        let Some(panels) = panels else { return self.rules.get(order.ceil() as usize).to_vec() };
+        let mut nodes = Vec::new();
+        for &Panel { from, to, signature } in &panels {
+            let count = (order * thinning(to - from, panels.len())).max(order.log2() - 1.0);
+            let count = if signature.curved { (1.5 * count).max(3.0) } else { count };
+            nodes.extend(self.rules.get(count.ceil() as usize).iter().map(|&(t, weight)| {
+                // A substitution with no slope at either end turns the square root at a tangent into a smooth function.
+                let (t, slope) =
+                    if signature.curved { (t * t * (3.0 - 2.0 * t), 6.0 * t * (1.0 - t)) } else { (t, 1.0) };
+                (from + (to - from) * t, (to - from) * weight * slope)
+            }));
+        }
+        nodes
+    }
+
+    fn node(&mut self, patch: &Patch, p: Vector, sign: f64, weight: f64) {
+        self.part.site.write_point(p, &mut self.sample.point);
+        self.part.site.write_normal(patch, p, sign, &mut self.sample.normal);
+        self.extrude(0, weight);
+    }
+
+    /// Repeats the current node along the plain space axes, from the given one on.
+    fn extrude(&mut self, position: usize, weight: f64) {
+        let site = &self.part.site;
+        match site.plain_axes.get(position).map(|&axis| (axis, &site.space.axes[axis])) {
+            Some((axis, range)) if range.kind == AxisKind::Space => {
+                for &(t, share) in self.rules.get(self.order).iter() {
+                    self.sample.point[axis] = range.low + range.length() * t;
+                    self.extrude(position + 1, weight * share * range.length());
+                }
+            }
+            Some(_) => self.extrude(position + 1, weight),
+            None => {
+                self.output.points.push(&self.sample.point, &self.sample.normal);
+                self.output.weights.push(weight);
+            }
+        }
+    }
+}
+
+/// The spans of a curve; all of it if its sign is already known.
+fn spans(sweep: &Sweep, curve: &Curve, sign: Option<f64>) -> Vec<Span> {
+    sign.map_or_else(|| sweep.spans(curve).0, |sign| vec![Span { from: 0.0, to: 1.0, sign }])
+}
+
+/// The fraction of the full number of nodes that one of several ranges gets.
+fn thinning(length: f64, ranges: usize) -> f64 {
+    (2.0 * length).max(2.0 / ranges as f64).min(1.0)
+}

@@ -1,0 +1,169 @@
+//! Finding what is left of a site's patches, and grouping it into parts.
+
+use super::cells::{self, Cell};
+use super::chart::Chart;
+use super::part::{Fill, Part, Piece};
+use super::site::{GENERIC, Patch, Site};
+use super::sweep::Sweep;
+use crate::curve::Curve;
+use crate::vector::{Bounds, Vector};
+use std::collections::BTreeMap;
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+/// Trials spent on a site before it is called empty.
+const EFFORT: usize = 1 << 19;
+/// Density is even along each of this many arcs of an ellipse, or strips of a surface.
+const ARCS: f64 = 32.0;
+const STRIPS: f64 = 256.0;
+/// A feature is small below this fraction of the site's width.
+const SMALL: f64 = 0.06;
+const MAX_FEATURES: usize = 64;
+
+/// The parts of a site. Where a slice both lies in a face and cuts across others, only the face counts.
+pub(super) fn parts(site: &Arc<Site>) -> Vec<Part> {
+    let patches = site.patches();
+    let of_rank = |rank: usize| patches.iter().filter(move |patch| patch.chart.dimension() == rank);
+    let by_rank = (0..=3).rev().map(|rank| group(site, of_rank(rank).flat_map(|patch| pieces(site, patch))));
+    let by_corners = std::iter::once_with(|| group(site, of_rank(1).flat_map(|patch| corners(site, patch))));
+    by_rank.chain(by_corners).find(|parts| !parts.is_empty()).unwrap_or_default()
+}
+
+/// Each inner list is a connected stretch. It makes a part of its own, unless it is a facet of a larger face.
+fn group(site: &Arc<Site>, stretches: impl Iterator<Item = Vec<Piece>>) -> Vec<Part> {
+    let mut groups = BTreeMap::<_, Vec<Piece>>::new();
+    let mut points: Vec<Vector> = Vec::new();
+    for (number, stretch) in stretches.enumerate() {
+        let Some(&Piece { patch: Patch { chart, origin }, .. }) = stretch.first() else { continue };
+        if let Chart::Point(p) = chart {
+            if points.iter().any(|&q| (p - q).is_within(site.space.frame.tolerance * 4.0)) {
+                continue;
+            }
+            points.push(p);
+        }
+        let face = origin.filter(|origin| chart.dimension() > 0 && site.is_faceted(origin));
+        let key = face.map_or((usize::MAX, number), |origin| (origin.solid, origin.group));
+        groups.entry(key).or_default().extend(stretch);
+    }
+    let effort = (EFFORT / groups.len().max(1)).max(64);
+    groups.into_values().filter_map(|pieces| Part::new(site, pieces, effort)).collect()
+}
+
+fn pieces(site: &Site, patch: &Patch) -> Vec<Vec<Piece>> {
+    let sweep = Sweep::new(site, *patch, None);
+    if let Chart::Curve(curve) = patch.chart {
+        let spans = sweep.spans(&curve).0;
+        return spans.iter().map(|span| arcs(site, patch, curve.part(span.from, span.to), span.sign)).collect();
+    }
+    let piece = if patch.chart.dimension() == 0 || sweep.is_uncut() || conforms(site, patch, &sweep) {
+        site.judge(patch, patch.chart.at(GENERIC)).map(|sign| whole(site, *patch, sign))
+    } else if patch.chart.dimension() == 2 {
+        Some(strips(site, patch, &sweep))
+    } else {
+        Some(in_cells(site, *patch, cells::cover(site, patch)))
+    };
+    vec![piece.into_iter().collect()]
+}
+
+/// Whether a facet that only other meshes touch is judged alike all over, as it is where their facets match.
+fn conforms(site: &Site, patch: &Patch, sweep: &Sweep) -> bool {
+    let Chart::Triangle([a, b, c]) = patch.chart else { return false };
+    let middle = patch.chart.at(GENERIC);
+    let verdict = site.judge(patch, middle);
+    let rim = [a, b, c, (a + b) * 0.5, (b + c) * 0.5, (c + a) * 0.5];
+    let is_fine = |size: Vector| (0..3).all(|i| 2.0 * size[i] >= patch.chart.bounds().size()[i]);
+    sweep.cutters.iter().all(|(solid, bounds)| solid.facets().is_some() && is_fine(bounds.size()))
+        && rim.iter().all(|&p| site.judge(patch, p + (middle - p) * 0.01) == verdict)
+}
+
+/// In the plane, two edges that are named together may meet in single points.
+fn corners(site: &Site, patch: &Patch) -> Vec<Vec<Piece>> {
+    let (Chart::Curve(curve), Some(origin), 2.., 2) =
+        (patch.chart, patch.origin, site.term.surfaces.len(), site.space.frame.dimension)
+    else {
+        return Vec::new();
+    };
+    let corner =
+        |p| Some(vec![whole(site, Patch { chart: Chart::Point(p), ..*patch }, site.judge_corner(&origin, p)?)]);
+    Sweep::new(site, *patch, None).crossing_points(&curve).into_iter().filter_map(corner).collect()
+}
+
+fn arcs(site: &Site, patch: &Patch, curve: Curve, sign: f64) -> Vec<Piece> {
+    let count = (ARCS * curve.turn() / TAU).ceil().max(1.0);
+    let arc = |i: usize| Chart::Curve(curve.part(i as f64 / count, (i + 1) as f64 / count));
+    (0..count as usize).map(|i| whole(site, Patch { chart: arc(i), ..*patch }, sign)).collect()
+}
+
+fn whole(site: &Site, patch: Patch, sign: f64) -> Piece {
+    let measure = match patch.chart {
+        Chart::Point(_) => 1.0,
+        Chart::Curve(curve) => curve.velocity(0.5).norm(),
+        Chart::Cuboid(bounds) => cells::volume(&bounds),
+        surface => surface.row(0.5).1,
+    };
+    Piece { patch, fill: Fill::Whole(sign), measures: vec![measure], scale: scale(site, &patch) }
+}
+
+fn strips(site: &Site, patch: &Patch, sweep: &Sweep) -> Piece {
+    let fineness = if matches!(patch.chart, Chart::Triangle(_)) { STRIPS / 16.0 } else { STRIPS };
+    let (mut strips, mut measures) = (Vec::new(), Vec::new());
+    for panel in sweep.panels() {
+        let count = (fineness * (panel.to - panel.from)).ceil().max(4.0);
+        let width = (panel.to - panel.from) / count;
+        for from in (0..count as usize).map(|i| panel.from + width * i as f64) {
+            let (row, density) = patch.chart.row(from + width / 2.0);
+            strips.push((from, from + width));
+            measures.push(width * density * sweep.spans(&row).0.iter().map(|span| span.to - span.from).sum::<f64>());
+        }
+    }
+    Piece { patch: *patch, fill: Fill::Strips(strips), measures, scale: scale(site, patch) }
+}
+
+fn in_cells(site: &Site, patch: Patch, cells: Vec<Cell>) -> Piece {
+    let measure = |cell: &Cell| cell.bounds.size().0.iter().filter(|&&side| side > 0.0).product();
+    Piece { patch, measures: cells.iter().map(measure).collect(), fill: Fill::Cells(cells), scale: scale(site, &patch) }
+}
+
+/// The factor by which a patch's measure changes when the box is made a unit cube; a mean if the patch is curved.
+fn scale(site: &Site, patch: &Patch) -> f64 {
+    let scale = site.space.frame.scale;
+    let volume: f64 = scale.0.iter().product();
+    let area = |normal: Vector| volume * normal.zip(scale, |x, scale| x / scale).norm();
+    match (patch.chart, patch.origin) {
+        (Chart::Point(_), _) => 1.0,
+        (Chart::Curve(curve), _) => curve.velocity(0.5).unit().times(scale).norm(),
+        (Chart::Rectangle { across, along, .. }, _) => area(across.cross(along).unit()),
+        (Chart::Cuboid(_), _) | (_, None) => volume,
+        (chart, Some(origin)) if origin.face.is_curved() => {
+            let look = |i: u8| Vector([(f64::from(i) + 0.5) / 16.0, (f64::from(i) * 0.618).fract(), 0.0]);
+            (0..16).map(|i| area(origin.face.normal(chart.at(look(i))))).sum::<f64>() / 16.0
+        }
+        (_, Some(origin)) => area(origin.face.normal(Vector::ZERO)),
+    }
+}
+
+/// Parts that lie around the small features of a body or a slice, where solutions change fastest.
+pub(super) fn surroundings(site: &Arc<Site>) -> Vec<Part> {
+    let Some(window) = site.window().filter(|_| site.term.surfaces.is_empty()) else { return Vec::new() };
+    let size = window.size();
+    let rank = Chart::of_box(window).dimension();
+    if rank < 2 {
+        return Vec::new();
+    }
+    // A thin pin is small although it is long, so the second narrowest side decides.
+    let width = |feature: &Bounds| {
+        let mut sides: Vec<f64> = (0..3).filter(|&i| size[i] > 0.0).map(|i| feature.size()[i]).collect();
+        sides.sort_by(f64::total_cmp);
+        sides[1]
+    };
+    let mut features: Vec<Bounds> = site.cutters.iter().flat_map(|(solid, _)| solid.features()).collect();
+    features.retain(|feature| feature.overlaps(&window) && width(feature) < SMALL * width(&window));
+    features.sort_by(|a, b| width(a).total_cmp(&width(b)));
+    let surrounding = |feature: &Bounds| {
+        let bounds = feature.padded(Vector([1.5 * width(feature); 3])).meet(&window);
+        let patch = Patch { chart: Chart::of_box(bounds), origin: None };
+        let piece = in_cells(site, patch, vec![Cell { bounds, is_full: false }]);
+        Part::new(site, vec![piece], 512).filter(|part| part.rank == rank)
+    };
+    features.iter().take(MAX_FEATURES).filter_map(surrounding).collect()
+}

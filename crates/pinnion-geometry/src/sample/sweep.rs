@@ -1,0 +1,233 @@
+//! Cutting curves at their exact crossings, and surfaces into panels across which the rows change smoothly.
+
+use super::chart::Chart;
+use super::sequence::mix;
+use super::site::{GENERIC, Patch, Site};
+use crate::curve::Curve;
+use crate::face::{Face, sign_change};
+use crate::solid::Solid;
+use crate::vector::{Bounds, Vector};
+
+/// Evenly spaced looks taken along a curve for a filter's edges, and across a chart for changes of its rows.
+const SCAN: usize = 24;
+/// A change is located to this fraction of the chart.
+const PRECISION: f64 = 1e-11;
+/// Narrower panels are given to their neighbours.
+const NARROWEST: f64 = 2e-8;
+/// The most changes located in one chart; further ones cost accuracy, not time.
+const MAX_CHANGES: usize = 8192;
+
+/// A stretch of a curve that belongs to the site.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Span {
+    pub from: f64,
+    pub to: f64,
+    pub sign: f64,
+}
+
+/// Hashes of the faces that a row meets. Rows with equal hashes have the same form.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Signature {
+    /// Of all crossings, which finds a thin wall between two empty rows.
+    crossed: u64,
+    /// Of the ends of the spans; zero if there are none.
+    kept: u64,
+    /// Whether a span may grow like a square root, as it does at a tangent.
+    pub curved: bool,
+}
+
+/// A range of rows of one form.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Panel {
+    pub from: f64,
+    pub to: f64,
+    pub signature: Signature,
+}
+
+#[derive(Clone, Copy)]
+struct Cut {
+    at: f64,
+    face: u64,
+    curved: bool,
+}
+
+pub(super) struct Sweep<'a> {
+    site: &'a Site,
+    patch: Patch,
+    pub cutters: Vec<(&'a Solid, Bounds)>,
+    /// To obey the site's filters, a point that gives the coordinates that shapes do not see.
+    witness: Option<&'a [f64]>,
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(site: &'a Site, patch: Patch, witness: Option<&'a [f64]>) -> Self {
+        Self { site, patch, cutters: site.cutters_of(&patch), witness: witness.filter(|_| site.has_filters()) }
+    }
+
+    pub fn is_uncut(&self) -> bool {
+        self.cutters.is_empty() && self.witness.is_none()
+    }
+
+    /// The ends of the curve and its crossings, in order, with those that coincide made one.
+    fn cuts(&self, curve: &Curve) -> Vec<Cut> {
+        let frame = &self.site.space.frame;
+        let mut cuts = Vec::with_capacity(8);
+        for (index, (solid, _)) in self.cutters.iter().enumerate().filter(|(_, cutter)| curve.may_enter(&cutter.1)) {
+            solid.crossings(curve, frame.tolerance, |at, face, curved| {
+                cuts.push(Cut { at, face: mix(index as u64, face as u64), curved: curved || curve.turn() > 0.0 });
+            });
+        }
+        if let Some(witness) = self.witness {
+            let passes = |t: f64| self.passes(witness, curve.at(t));
+            let look = |i: usize| (i as f64 / SCAN as f64).clamp(PRECISION, 1.0 - PRECISION);
+            let edges = (0..SCAN).filter_map(|i| sign_change(look(i), look(i + 1), passes));
+            cuts.extend(edges.map(|at| Cut { at, face: 3, curved: true }));
+        }
+        let gap = |at: f64| 2.0 * frame.resolution() / curve.velocity(at).times(frame.scale).norm();
+        cuts.retain(|cut| cut.at > gap(0.0) && cut.at < 1.0 - gap(1.0));
+        cuts.sort_by(|a, b| a.at.total_cmp(&b.at));
+        cuts.dedup_by(|later, kept| {
+            let coincide = later.at - kept.at <= gap(kept.at);
+            if coincide {
+                (kept.face, kept.curved) = (kept.face.min(later.face), kept.curved || later.curved);
+            }
+            coincide
+        });
+        cuts.insert(0, Cut { at: 0.0, face: 1, curved: false });
+        cuts.push(Cut { at: 1.0, face: 2, curved: false });
+        cuts
+    }
+
+    fn passes(&self, witness: &[f64], p: Vector) -> bool {
+        let mut point = witness.to_vec();
+        self.site.write_point(p, &mut point);
+        self.site.passes_filters(&point)
+    }
+
+    /// The ends of a curve and the points at which it crosses an edge.
+    pub fn crossing_points(&self, curve: &Curve) -> Vec<Vector> {
+        self.cuts(curve).iter().map(|cut| curve.at(cut.at)).collect()
+    }
+
+    pub fn spans(&self, curve: &Curve) -> (Vec<Span>, Signature) {
+        let cuts = self.cuts(curve);
+        let mut kept: Vec<(Cut, Cut, f64)> = Vec::new();
+        for pair in cuts.windows(2) {
+            let p = curve.at(pair[0].at + (pair[1].at - pair[0].at) * GENERIC[0]);
+            let verdict = self.site.judge(&self.patch, p).filter(|_| self.witness.is_none_or(|w| self.passes(w, p)));
+            match (verdict, kept.last_mut()) {
+                (Some(sign), Some(last)) if last.1.at == pair[0].at && last.2 == sign => last.1 = pair[1],
+                (Some(sign), _) => kept.push((pair[0], pair[1], sign)),
+                (None, _) => {}
+            }
+        }
+        let signature = Signature {
+            crossed: cuts.iter().fold(0, |hash, cut| mix(hash, cut.face)),
+            kept: kept.iter().fold(0, |hash, (from, to, _)| mix(mix(hash, from.face), to.face)),
+            curved: kept.iter().any(|(from, to, _)| from.curved || to.curved),
+        };
+        (kept.into_iter().map(|(from, to, sign)| Span { from: from.at, to: to.at, sign }).collect(), signature)
+    }
+
+    /// Points whose rows are worth a look, so that no cutter slips between two rows.
+    fn landmarks(&self) -> Vec<Vector> {
+        let chart = &self.patch.chart;
+        let near = chart.bounds().padded(self.site.space.frame.tolerance);
+        let face = match *chart {
+            Chart::Rectangle { corner, across, along } => {
+                Some(Face::Plane { point: corner, normal: across.cross(along) })
+            }
+            _ => self.patch.origin.map(|origin| origin.face),
+        };
+        let mut points = Vec::new();
+        for &(solid, _) in &self.cutters {
+            for feature in solid.features().iter().filter(|feature| feature.overlaps(&near)).take(MAX_CHANGES) {
+                points.extend(feature.corners().chain([feature.centre(), feature.meet(&near).centre()]));
+            }
+            if let (&Solid::Cylinder { base, axis, .. }, Some(face)) = (solid, face) {
+                let line = Curve::Line { start: base - axis, step: axis * 3.0 };
+                face.crossings(&line, Vector::ZERO, |t| points.push(line.at(t)));
+            }
+            if let Some(facets) = solid.facets().filter(|facets| facets.dimension == 2 && facets.is_coarse()) {
+                points.extend(facets.facets.iter().flatten());
+            }
+        }
+        points
+    }
+
+    /// The non-empty panels of a two-dimensional patch.
+    pub fn panels(&self) -> Vec<Panel> {
+        let chart = &self.patch.chart;
+        let seeds = self.landmarks().into_iter().map(|p| chart.row_through(p)).collect();
+        panels(seeds, |u| self.spans(&chart.row(u).0).1)
+    }
+
+    /// The sweep of the layer of a cuboid patch at a fraction of its first side.
+    pub fn layer(&self, u: f64) -> (Self, Chart) {
+        let bounds = self.patch.chart.bounds();
+        let size = bounds.size();
+        let (corner, across, along) =
+            (bounds.at(Vector::along(0, u)), Vector::along(1, size[1]), Vector::along(2, size[2]));
+        let chart = Chart::Rectangle { corner, across, along };
+        (Self::new(self.site, Patch { chart, origin: None }, self.witness), chart)
+    }
+
+    /// The non-empty ranges of a cuboid patch's layers.
+    pub fn slabs(&self) -> Vec<Panel> {
+        let bounds = self.patch.chart.bounds();
+        let seeds = self.landmarks().into_iter().map(|p| (p[0] - bounds.low[0]) / bounds.size()[0]).collect();
+        panels(seeds, |u| {
+            // Panels that are only just born come and go with rounding.
+            let panels = self.layer(u).0.panels().into_iter().filter(|panel| panel.to - panel.from > 1e-7);
+            panels.fold(Signature::default(), |all, Panel { signature, .. }| Signature {
+                crossed: 0,
+                kept: mix(all.kept, signature.kept),
+                curved: all.curved || signature.curved,
+            })
+        })
+    }
+}
+
+/// Splits [0, 1] wherever the signature changes, looking at an even scan and on both sides of each seed.
+fn panels(mut seeds: Vec<f64>, signature: impl Fn(f64) -> Signature) -> Vec<Panel> {
+    seeds.retain(|u| (0.0..=1.0).contains(u));
+    seeds.extend([0.0, 1.0]);
+    seeds.sort_by(f64::total_cmp);
+    seeds.dedup_by(|a, b| *a - *b < NARROWEST);
+    let beside_seeds = seeds.iter().flat_map(|u| [u - NARROWEST / 2.0, u + NARROWEST / 2.0]);
+    let scan = (0..SCAN).map(|i| (i as f64 + GENERIC[1]) / SCAN as f64);
+    let mut looks: Vec<f64> = beside_seeds.chain(scan).filter(|&u| u > 0.0 && u < 1.0).collect();
+    looks.sort_by(|a, b| b.total_cmp(a));
+
+    // A stack of looks, the leftmost on top. A gap with unlike ends is halved until it is tight.
+    let mut pending: Vec<(f64, Signature)> = looks.into_iter().map(|u| (u, signature(u))).collect();
+    let (mut panels, mut start, mut changes) = (Vec::<Panel>::new(), 0.0, 0);
+    while let Some((left, form)) = pending.pop() {
+        let end = match pending.last() {
+            None => 1.0,
+            Some(&(_, next)) if next == form => continue,
+            Some(&(right, _)) => {
+                let seed = seeds.get(seeds.partition_point(|&u| u < left)).filter(|&&u| u <= right);
+                let middle = (left + right) / 2.0;
+                match seed {
+                    Some(&seed) if right - left < 1.5 * NARROWEST => seed,
+                    _ if right - left < PRECISION || changes >= MAX_CHANGES => middle,
+                    _ => {
+                        pending.extend([(middle, signature(middle)), (left, form)]);
+                        continue;
+                    }
+                }
+            }
+        };
+        changes += 1;
+        let is_narrow = end - start < NARROWEST;
+        match panels.last_mut() {
+            Some(last) if is_narrow || last.signature.kept == form.kept => last.to = end,
+            None if is_narrow => continue,
+            _ => panels.push(Panel { from: start, to: end, signature: form }),
+        }
+        start = end;
+    }
+    panels.retain(|panel| panel.signature.kept != 0);
+    panels
+}

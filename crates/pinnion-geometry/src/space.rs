@@ -1,0 +1,113 @@
+//! The axes of a domain and the body in them.
+
+use crate::error::{GeometryError, Result};
+use crate::frame::Frame;
+use crate::shape::Shape;
+use crate::vector::{Bounds, Vector};
+
+/// Edges are included to this fraction of the box.
+const TOLERANCE: f64 = 1e-9;
+
+/// What a coordinate stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AxisKind {
+    /// A direction in space: shapes and the boundary see it.
+    Space,
+    /// Time.
+    Time,
+    /// A parameter of a study.
+    Parameter,
+}
+
+/// A coordinate and its range.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Axis {
+    /// The name, for messages.
+    pub name: String,
+    /// What it stands for.
+    pub kind: AxisKind,
+    /// The lower bound.
+    pub low: f64,
+    /// The upper bound.
+    pub high: f64,
+    /// Whether the two ends are joined, so that they are not boundary.
+    pub periodic: bool,
+}
+
+impl Axis {
+    pub(crate) fn length(&self) -> f64 {
+        self.high - self.low
+    }
+}
+
+/// Shapes see the first three space axes. Any further ones are plain ranges, like time, for the body is then the box.
+#[derive(Debug)]
+pub(crate) struct Space {
+    pub axes: Vec<Axis>,
+    pub tolerances: Vec<f64>,
+    /// The axis of each direction that shapes see.
+    pub shape_axes: Vec<usize>,
+    pub frame: Frame,
+    /// The shape as given.
+    pub shape: Shape,
+    /// The shape cut to the box.
+    pub body: Shape,
+}
+
+impl Space {
+    pub fn new(axes: Vec<Axis>, shape: Shape) -> Result<Self> {
+        let magnitude = |axis: &Axis| axis.low.abs().max(axis.high.abs());
+        if let Some(axis) = axes.iter().find(|a| !(a.length().is_finite() && a.length() > 1e-12 * magnitude(a))) {
+            return Err(GeometryError::Range { name: axis.name.clone(), low: axis.low, high: axis.high });
+        }
+        let mut shape_axes: Vec<usize> = (0..axes.len()).filter(|&i| axes[i].kind == AxisKind::Space).collect();
+        shape.check(shape_axes.len())?;
+        shape.check_has_inside()?;
+        shape_axes.truncate(3);
+
+        // A face that a file stores in single precision must still meet the slice that the user types for it.
+        let mut rounding = 0.0_f64;
+        shape.visit(&mut |solid| rounding = rounding.max(solid.and_then(|s| s.facets()).map_or(0.0, |f| f.rounding)));
+        let tolerance = |axis: &Axis| {
+            let stored = if axis.kind == AxisKind::Space { rounding * magnitude(axis) } else { 0.0 };
+            (TOLERANCE * axis.length()).max(16.0 * f64::EPSILON * magnitude(axis)).max(stored.min(1e-4 * axis.length()))
+        };
+        let tolerances = axes.iter().map(tolerance).collect();
+
+        let each =
+            |f: &dyn Fn(&Axis) -> f64| Vector([0, 1, 2].map(|i| shape_axes.get(i).map_or(0.0, |&a| f(&axes[a]))));
+        let bounds = Bounds { low: each(&|axis| axis.low), high: each(&|axis| axis.high) };
+        let periodic = [0, 1, 2].map(|i| shape_axes.get(i).is_some_and(|&a| axes[a].periodic));
+        let frame = Frame::new(shape_axes.len(), bounds, each(&tolerance), periodic);
+        let body = if shape.is_whole_box() { shape.clone() } else { Shape::whole_box().intersection(&shape) };
+        Ok(Self { axes, tolerances, shape_axes, frame, shape, body })
+    }
+
+    pub fn space_axes(&self) -> impl Iterator<Item = usize> {
+        (0..self.axes.len()).filter(|&i| self.axes[i].kind == AxisKind::Space)
+    }
+
+    /// The part of a point that shapes see.
+    pub fn project(&self, point: &[f64]) -> Vector {
+        self.shape_axes.iter().enumerate().fold(Vector::ZERO, |p, (i, &axis)| p.with(i, point[axis]))
+    }
+
+    /// Overwrites the part of a point that shapes see.
+    pub fn embed(&self, p: Vector, point: &mut [f64]) {
+        for (i, &axis) in self.shape_axes.iter().enumerate() {
+            point[axis] = p[i].clamp(self.axes[axis].low, self.axes[axis].high);
+        }
+    }
+
+    pub fn is_in_range(&self, axis: usize, value: f64) -> bool {
+        (self.axes[axis].low - self.tolerances[axis]..=self.axes[axis].high + self.tolerances[axis]).contains(&value)
+    }
+
+    pub fn is_in_box(&self, point: &[f64]) -> bool {
+        point.len() == self.axes.len() && point.iter().enumerate().all(|(axis, &x)| self.is_in_range(axis, x))
+    }
+
+    pub fn agree(&self, axis: usize, a: f64, b: f64) -> bool {
+        (a - b).abs() <= self.tolerances[axis]
+    }
+}
