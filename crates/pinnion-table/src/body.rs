@@ -54,7 +54,7 @@ impl Body {
         if let Some(fault) = self.footer.take() {
             return Err(fault);
         }
-        if self.layout.separator != Separator::Sheet {
+        if !self.layout.separator.is_sheet() {
             self.check_width(row).and_then(|()| self.check_ending(row)).map_err(|fault| fault.at(row.line))?;
         }
         limits::check_cells(self.table.rows() + 1, self.table.columns.len())?;
@@ -62,7 +62,10 @@ impl Body {
             let Ok(values) = column else { continue };
             match notation.parse(row.cell(index)) {
                 Ok(value) => values.push(value),
-                Err(fault) => *column = Err(fault.at(row.line)),
+                Err(fault) => {
+                    let label = self.layout.separator.column_label(index);
+                    *column = Err(fault.at(row.line).in_column(label, &self.layout.names[index]));
+                }
             }
         }
         self.table.lines.push(row.line);
@@ -72,7 +75,7 @@ impl Body {
     /// If `row` is a total or a note, the error to give should values follow it.
     fn as_footer(&self, row: &Row) -> Option<Fault> {
         let (index, label) = row.cells().enumerate().find(|(_, cell)| !cell.is_empty())?;
-        if !label[0].is_ascii_alphabetic() || self.layout.names.len() == 1 {
+        if matches!(label[0], b'0'..=b'9' | b'-' | b'+' | b'.') || self.layout.names.len() == 1 {
             return None;
         }
         let word = label.strip_suffix(b":").unwrap_or(label);
@@ -122,7 +125,7 @@ impl Body {
         let Some((usual, rows)) = self.even_ending else { return Ok(()) };
         if row.is_unterminated && rows >= EVEN_ROWS && length < usual && self.table.columns[last].is_ok() {
             let cause = "the file seems to be cut off in this cell; if the row is whole, end it with a line break";
-            return Err(Fault::new(cause).in_column(last, &self.layout.names[last]));
+            return Err(Fault::new(cause).in_column(last + 1, &self.layout.names[last]));
         }
         self.even_ending = (rows == 0 || length == usual).then_some((length, rows + 1));
         Ok(())

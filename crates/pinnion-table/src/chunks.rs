@@ -9,7 +9,9 @@ use std::sync::Arc;
 use crate::delimited::{Delimited, Source};
 use crate::error::{Fault, TableError};
 use crate::header::Header;
+use crate::packed::Packed;
 use crate::table::Table;
+use crate::{comsol, limits};
 
 impl Table {
     /// Reads a whole file. Its content gives the format.
@@ -18,8 +20,7 @@ impl Table {
     /// The file cannot be read, holds no table, has rows that do not fit its header, or is past a limit.
     pub fn read(path: &Path) -> Result<Self, TableError> {
         let name = path.display().to_string();
-        let read = || Reader::open(&name, Box::new(File::open(path)?))?.read(usize::MAX);
-        read().map_err(|fault| fault.in_file(&name))
+        Reader::open(path, &name).and_then(|mut reader| reader.read(usize::MAX)).map_err(|fault| fault.in_file(&name))
     }
 
     /// Reads a file's content, like [`Table::read`]. Messages call it `name`.
@@ -27,27 +28,55 @@ impl Table {
     /// # Errors
     /// As for [`Table::read`].
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Result<Self, TableError> {
-        let read = || Reader::open(name, Box::new(bytes))?.read(usize::MAX);
-        read().map_err(|fault| fault.in_file(name))
+        let reader = Reader::new(name, Box::new(bytes), bytes.len() as u64);
+        reader.and_then(|mut reader| reader.read(usize::MAX)).map_err(|fault| fault.in_file(name))
     }
 }
 
-enum Reader<'a> {
-    Text(Box<Delimited<'a>>),
+/// Hands out the rows of a file in any format.
+struct Reader<'a> {
+    /// The text that is still to be read. Other formats are in `ready` from the start.
+    text: Option<Delimited<'a>>,
+    ready: Table,
+    /// How many rows of `ready` were handed out.
+    taken: usize,
+}
+
+impl Reader<'static> {
+    fn open(path: &Path, name: &str) -> Result<Self, Fault> {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        Self::new(name, Box::new(file), size)
+    }
 }
 
 impl<'a> Reader<'a> {
-    fn open(name: &str, mut source: Source<'a>) -> Result<Self, Fault> {
-        let mut start = Vec::new();
-        source.by_ref().take(1024).read_to_end(&mut start)?;
-        Ok(Self::Text(Box::new(Delimited::open(name, start, source)?)))
+    /// `size` is zero for a pipe.
+    fn new(name: &str, mut source: Source<'a>, size: u64) -> Result<Self, Fault> {
+        let mut bytes = Vec::new();
+        source.by_ref().take(1024).read_to_end(&mut bytes)?;
+        let Some(format) = Packed::recognise(name, &bytes)? else {
+            let mut text = Delimited::open(name, bytes, source)?;
+            return Ok(Self { ready: comsol::unroll(text.read(0)?)?, text: Some(text), taken: 0 });
+        };
+        limits::check_packed(size)?;
+        source.take(limits::PACKED_BYTES).read_to_end(&mut bytes)?;
+        limits::check_packed(bytes.len() as u64)?;
+        Ok(Self { text: None, ready: comsol::unroll(format.read(name, &bytes)?)?, taken: 0 })
     }
 
     /// Up to `rows` further rows; none at the end.
     fn read(&mut self, rows: usize) -> Result<Table, Fault> {
-        match self {
-            Self::Text(text) => text.read(rows),
+        if let Some(text) = self.text.as_mut().filter(|_| self.taken == self.ready.rows()) {
+            (self.ready, self.taken) = (comsol::unroll(text.read(rows)?)?, 0);
         }
+        if self.taken == 0 && self.ready.rows() <= rows {
+            let nothing = self.ready.slice(0..0);
+            return Ok(std::mem::replace(&mut self.ready, nothing));
+        }
+        let start = self.taken;
+        self.taken += rows.min(self.ready.rows() - start);
+        Ok(self.ready.slice(start..self.taken))
     }
 }
 
@@ -67,11 +96,8 @@ impl Chunks {
     /// The file cannot be read or holds no table.
     pub fn open(path: &Path, rows_per_chunk: usize) -> Result<Self, TableError> {
         let name = path.display().to_string();
-        let open = || -> Result<Self, Fault> {
-            let mut reader = Reader::open(&name, Box::new(File::open(path)?))?;
-            Ok(Self { header: reader.read(0)?.header, reader: Some(reader), rows_per_chunk: rows_per_chunk.max(1) })
-        };
-        open().map_err(|fault| fault.in_file(&name))
+        let reader = Reader::open(path, &name).map_err(|fault| fault.in_file(&name))?;
+        Ok(Self { header: reader.ready.header.clone(), reader: Some(reader), rows_per_chunk: rows_per_chunk.max(1) })
     }
 
     /// The names of the columns, which every piece shares.

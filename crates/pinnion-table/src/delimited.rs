@@ -38,8 +38,8 @@ impl<'a> Delimited<'a> {
         if let Some(wide) = encoding.filter(|&encoding| encoding != UTF_8) {
             text = Box::new(DecodeReaderBytesBuilder::new().encoding(Some(wide)).strip_bom(true).build(text));
         }
-        let sample = read_sample(&mut text)?;
-        let layout = detect_layout(&sample)?;
+        let (sample, whole_lines) = read_sample(&mut text)?;
+        let layout = detect_layout(&sample[..whole_lines])?;
         let text: Source<'a> = Box::new(Cursor::new(sample).chain(text));
         let splitter = Splitter::new(BufReader::with_capacity(BLOCK_BYTES, text), layout.separator);
         Ok(Self { splitter, body: Body::new(file, layout) })
@@ -55,22 +55,29 @@ impl<'a> Delimited<'a> {
     }
 }
 
-/// Reads on until there are enough lines to tell the layout.
-fn read_sample(text: &mut impl Read) -> Result<Vec<u8>, Fault> {
+/// Reads on until there are enough lines to tell the layout. Also gives the length without a last, partial line.
+fn read_sample(text: &mut impl Read) -> Result<(Vec<u8>, usize), Fault> {
     let mut sample = Vec::new();
-    let mut lines = 0;
-    while lines <= 2 * limits::SAMPLE_ROWS && sample.len() <= limits::ROW_BYTES {
+    let mut line_ends = 0;
+    let whole_lines = loop {
         let old = sample.len();
         if text.take(BLOCK_BYTES as u64).read_to_end(&mut sample)? == 0 {
-            break;
+            break old;
         }
-        lines += memchr::memchr2_iter(b'\n', b'\r', &sample[old..]).count();
-    }
+        line_ends += count_line_ends(&sample[old..]);
+        if line_ends > 2 * limits::SAMPLE_ROWS || sample.len() > 3 * limits::ROW_BYTES {
+            break memchr::memrchr2(b'\n', b'\r', &sample).unwrap_or(sample.len());
+        }
+    };
     let start = &sample[..sample.len().min(1024)];
     if 20 * start.iter().filter(|b| b.is_ascii_control() && !b.is_ascii_whitespace()).count() > start.len() {
         return Err(Fault::new("is not a table: expected text in UTF-8, UTF-16 or Windows-1252, .xlsx, .mat or .npz"));
     }
-    Ok(sample)
+    Ok((sample, whole_lines))
+}
+
+fn count_line_ends(text: &[u8]) -> usize {
+    memchr::memchr2_iter(b'\n', b'\r', text).count()
 }
 
 fn detect_layout(sample: &[u8]) -> Result<Layout, Fault> {
@@ -82,9 +89,13 @@ fn detect_layout(sample: &[u8]) -> Result<Layout, Fault> {
         first_fault = first_fault.or(fault);
         rows.retain(|row| declared.is_none() || row.line > 1);
         let Some(layout) = Layout::detect(&rows, separator) else { continue };
-        // A single column is left to `Blanks`, which does not take a title of several words for its name.
-        let separates = declared.is_some() || separator == Separator::Blanks || layout.padded_width > 1;
-        if separates && best.as_ref().is_none_or(|best| layout.fit > best.fit) {
+        // Rows like `1,5` are one column only under one name, and only `Blanks` tells a name from a title.
+        let is_plausible = match &layout.names[..] {
+            _ if declared.is_some() || layout.padded_width > 1 => true,
+            [name] => separator == Separator::Blanks && (best.is_none() || !(name.is_empty() || name.contains(','))),
+            _ => separator == Separator::Blanks && best.is_none(),
+        };
+        if is_plausible && best.as_ref().is_none_or(|best| layout.fit > best.fit) {
             best = Some(layout);
         }
     }
@@ -92,8 +103,8 @@ fn detect_layout(sample: &[u8]) -> Result<Layout, Fault> {
         Some(fault) => fault,
         None if sample.trim_ascii().is_empty() => Fault::new("the file is empty"),
         None => Fault::new(format!(
-            "no numbers in the first {} rows; expected rows of plain numbers between commas, semicolons, tabs or spaces",
-            limits::SAMPLE_ROWS
+            "no row of numbers was found{}; expected plain numbers between commas, semicolons, tabs or spaces",
+            if count_line_ends(sample) > limits::SAMPLE_ROWS { " near the start" } else { "" }
         )),
     })
 }
@@ -102,7 +113,9 @@ fn detect_layout(sample: &[u8]) -> Result<Layout, Fault> {
 fn sample_rows(sample: impl BufRead, separator: Separator) -> (Vec<Row>, Option<Fault>) {
     let mut splitter = Splitter::new(sample, separator);
     let (mut rows, mut row) = (Vec::new(), Row::default());
-    while rows.len() < limits::SAMPLE_ROWS {
+    let mut cells = 0;
+    while rows.len() < limits::SAMPLE_ROWS && cells < limits::SAMPLE_CELLS {
+        cells += row.len();
         match splitter.next(&mut row) {
             Ok(true) => rows.push(row.clone()),
             end => return (rows, end.err()),

@@ -33,9 +33,15 @@ impl Fault {
         Self { line: Some(line), ..self }
     }
 
-    pub(crate) fn in_column(self, index: usize, name: &str) -> Self {
+    /// For a binary file that breaks its format.
+    pub(crate) fn damaged(detail: impl fmt::Display) -> Self {
+        Self::new(format!("the file is damaged or cut off: {detail}"))
+    }
+
+    /// `label` is the column's number, or its letter in a sheet.
+    pub(crate) fn in_column(self, label: impl fmt::Display, name: &str) -> Self {
         let name = if name.is_empty() { String::new() } else { format!(" ({})", excerpt(name)) };
-        Self { cause: format!("column {}{name}: {}", index + 1, self.cause), ..self }
+        Self { cause: format!("column {label}{name}: {}", self.cause), ..self }
     }
 
     pub(crate) fn in_file(self, file: &str) -> TableError {

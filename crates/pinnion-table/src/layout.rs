@@ -98,7 +98,7 @@ impl Layout {
         header = header.filter(|&index| commented.is_none() || fits(plain[index]));
         let header = header.map(|index| plain[index]).or(commented);
 
-        let unnamed_width = if separator == Separator::Sheet { filled_width } else { filled_width.min(usual_width) };
+        let unnamed_width = if separator.is_sheet() { filled_width } else { filled_width.min(usual_width) };
         let names = header.map_or_else(|| vec![String::new(); unnamed_width], names_of);
         let padded_width = header.map_or(0, |sampled| sampled.row.len()).max(usual_width);
         let fit = fit(body, names.len(), header.is_some());

@@ -13,16 +13,23 @@
 //! # Ok::<(), pinnion_table::TableError>(())
 //! ```
 
+mod array;
 mod body;
 mod chunks;
+mod comsol;
 mod delimited;
 mod encoding;
 mod error;
+mod grid;
 mod header;
 mod layout;
 mod limits;
+mod matlab;
 mod number;
+mod numpy;
+mod packed;
 mod row;
+mod sheet;
 mod split;
 mod table;
 mod units;

@@ -8,8 +8,12 @@ pub(crate) const COLUMNS: usize = 20_000;
 pub(crate) const CELLS: usize = 250_000_000;
 /// Bytes in one row of text.
 pub(crate) const ROW_BYTES: usize = 4 << 20;
+/// Bytes of a format that is read whole, both on disk and decompressed.
+pub(crate) const PACKED_BYTES: u64 = 1 << 30;
 /// Rows that are examined to find the header and the notation of numbers.
 pub(crate) const SAMPLE_ROWS: usize = 1000;
+/// Of very wide rows, fewer are examined.
+pub(crate) const SAMPLE_CELLS: usize = 200_000;
 
 pub(crate) fn check_columns(columns: usize) -> Result<(), Fault> {
     if columns > COLUMNS {
@@ -21,6 +25,16 @@ pub(crate) fn check_columns(columns: usize) -> Result<(), Fault> {
 pub(crate) fn check_cells(rows: usize, columns: usize) -> Result<(), Fault> {
     if rows.saturating_mul(columns) > CELLS {
         return Err(Fault::new(format!("more than {} million cells, which is the limit", CELLS / 1_000_000)));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_packed(bytes: u64) -> Result<(), Fault> {
+    if bytes > PACKED_BYTES {
+        let limit = PACKED_BYTES >> 30;
+        return Err(Fault::new(format!(
+            "holds more than {limit} GiB, which is the limit for this format; save it as CSV"
+        )));
     }
     Ok(())
 }

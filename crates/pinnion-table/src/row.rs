@@ -11,12 +11,32 @@ pub(crate) enum Separator {
     /// Any run of spaces and tabs.
     Blanks,
     /// Nothing: the cells are those of a spreadsheet, and cannot slip into another column.
-    Sheet,
+    Sheet {
+        first_column: usize,
+    },
 }
 
 impl Separator {
     pub(crate) const COMMA: Self = Self::Byte(b',');
     pub(crate) const SEMICOLON: Self = Self::Byte(b';');
+
+    pub(crate) fn is_sheet(self) -> bool {
+        matches!(self, Self::Sheet { .. })
+    }
+
+    /// What the user calls a column: its number or, in a sheet, its letters.
+    pub(crate) fn column_label(self, index: usize) -> String {
+        match self {
+            Self::Sheet { first_column } => letters(first_column + index),
+            _ => (index + 1).to_string(),
+        }
+    }
+}
+
+fn letters(index: usize) -> String {
+    let mut label = (index / 26).checked_sub(1).map(letters).unwrap_or_default();
+    label.push(char::from(b'A' + (index % 26) as u8));
+    label
 }
 
 /// A row's cells, as ranges of its bytes. It is reused from row to row.

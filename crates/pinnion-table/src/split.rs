@@ -10,8 +10,6 @@ use crate::limits;
 use crate::row::{Row, Separator};
 
 const COMMENT_SIGNS: [&[u8]; 4] = [b"#", b"%", b"//", b"!"];
-/// Spreadsheet values that begin like a comment.
-const SHEET_ERRORS: [&[u8]; 8] = [b"#N/A", b"#DIV/0!", b"#VALUE!", b"#REF!", b"#NAME?", b"#NUM!", b"#NULL!", b"#####"];
 
 /// Reads the rows of delimited text.
 pub(crate) struct Splitter<R> {
@@ -145,12 +143,21 @@ fn is_blank(byte: u8) -> bool {
 
 /// The length of the comment sign that `text` begins with.
 #[inline]
-fn comment_sign(text: &[u8]) -> Option<usize> {
+pub(crate) fn comment_sign(text: &[u8]) -> Option<usize> {
     let sign = COMMENT_SIGNS.iter().find(|sign| text.starts_with(sign))?;
-    // A row of hashes is a ruler, unless numbers follow: then it is a cell that was too narrow for its value.
-    let is_value = SHEET_ERRORS.iter().any(|error| text.starts_with(error))
-        && (text[1] != b'#' || text.iter().all(|b| !b.is_ascii_alphabetic()) && text.iter().any(u8::is_ascii_digit));
-    (!is_value).then(|| text.iter().take_while(|&&b| b == sign[0]).count())
+    let length = text.iter().take_while(|&&b| b == sign[0]).count();
+    (sign[0] != b'#' || !is_sheet_error(&text[length..], length)).then_some(length)
+}
+
+/// Whether what follows some hashes is a spreadsheet's `#N/A`, `#DIV/0!` or the `####` of a narrow column.
+fn is_sheet_error(rest: &[u8], hashes: usize) -> bool {
+    let word = rest.iter().take_while(|&&b| b.is_ascii_uppercase() || b"/0".contains(&b)).count();
+    match rest.get(word) {
+        _ if hashes == 1 && rest.starts_with(b"N/A") => true,
+        Some(b'!' | b'?') => hashes == 1 && word > 2,
+        Some(b',' | b';' | b'\t') => hashes > 2 && word == 0,
+        _ => false,
+    }
 }
 
 /// Whether `text` is a comment at the end of a row.

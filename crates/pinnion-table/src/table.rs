@@ -35,7 +35,7 @@ impl Table {
     pub fn column(&self, index: usize) -> Result<&[f64], TableError> {
         let fault = match self.columns.get(index) {
             Some(Ok(values)) => return Ok(values),
-            Some(Err(fault)) => fault.clone().in_column(index, &self.header.names[index]),
+            Some(Err(fault)) => fault.clone(),
             None => Fault::new(format!("there is no column {}: the table has {}", index + 1, self.columns.len())),
         };
         Err(fault.in_file(&self.header.file))
@@ -46,6 +46,10 @@ impl Table {
     /// Array files have no lines: there it is the row's number in the unrolled table.
     pub fn line_of(&self, row: usize) -> usize {
         self.lines.of(row)
+    }
+
+    pub(crate) fn new(header: Header, columns: Vec<Column>, lines: Lines) -> Self {
+        Self { header: Arc::new(header), columns, lines }
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
