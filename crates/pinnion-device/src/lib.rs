@@ -1,1 +1,32 @@
 //! Finding and loading CUDA at run time, for pinnion.
+//!
+//! Building needs no toolkit, and a machine with no GPU gets a [`DeviceError`] that says why and what to do.
+//! [`devices`] and [`libraries`] describe the machine, and a [`Gpu`] does the work.
+//!
+//! Only the driver is called through `cudarc`. It finds the other libraries by bare name and panics when that fails, so
+//! NVRTC, cuBLAS and cuSOLVER are opened here by path: use [`Blas`] and [`Solver`], never `cudarc`'s modules for them.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `PINNION_CUDA_PATH` | Folders searched for the libraries before any other, separated as in `PATH` |
+//! | `PINNION_CACHE_DIR` | Where compiled kernels are kept, in place of the user's cache folder |
+//!
+//! This crate is a part of pinnion and makes no promise of a stable interface.
+
+#![expect(unsafe_code, reason = "this crate is the boundary to CUDA's C interfaces")]
+
+mod algebra;
+mod cache;
+mod compile;
+mod driver;
+mod error;
+mod gpu;
+mod library;
+mod search;
+
+pub use algebra::{Blas, Float, Matrix, Solver};
+pub use compile::compile;
+pub use driver::{Device, Version, devices, driver_version};
+pub use error::DeviceError;
+pub use gpu::{Buffer, Gpu, Memory};
+pub use library::{Component, Installed, libraries};
