@@ -6,12 +6,14 @@
 //! This crate is a part of pinnion and makes no promise of a stable interface.
 
 mod backend;
+mod cpu;
 mod layout;
 mod lower;
 mod program;
 mod reference;
 
 pub use backend::{Backend, EngineError, Linearisation, Loaded, Precision};
+pub use cpu::{InstructionSet, check_host_memory, cpu_backend};
 pub use layout::{Layer, Layout, Network};
 pub use lower::Wiring;
 pub use program::{Batch, Operand, Program, Read, Term, Trained};

@@ -26,6 +26,19 @@ pub enum Op {
 }
 
 impl Op {
+    /// Its value, given the value of each input and of each earlier step.
+    #[inline(always)]
+    pub fn value(&self, input: impl Fn(usize) -> f64, step: impl Fn(usize) -> f64) -> f64 {
+        match *self {
+            Self::Constant(constant) => constant,
+            Self::Input(index) => input(index),
+            Self::Unary(function, a) => function.apply(step(a)),
+            Self::Binary(function, a, b) => function.apply(step(a), step(b)),
+            Self::Select(condition, a, b) => step(if step(condition) != 0.0 { a } else { b }),
+            Self::Lookup(ref curve, slope, a) => curve.at(step(a), slope),
+        }
+    }
+
     /// The steps that this one reads.
     pub fn operands(&self) -> impl Iterator<Item = usize> {
         match *self {
@@ -97,7 +110,7 @@ impl Tape {
     pub fn evaluate(&self, inputs: &[f64]) -> Vec<f64> {
         let mut values: Vec<f64> = Vec::with_capacity(self.ops.len());
         for op in &self.ops {
-            values.push(step(op, |input| inputs[input], |operand| values[operand]));
+            values.push(op.value(|input| inputs[input], |operand| values[operand]));
         }
         self.outputs.iter().map(|&output| values[output]).collect()
     }
@@ -111,7 +124,7 @@ impl Tape {
             for (index, op) in self.ops.iter().enumerate() {
                 let (earlier, rest) = values.split_at_mut(index);
                 for (point, value) in rest[0][..length].iter_mut().enumerate() {
-                    *value = step(op, |input| inputs[input][start + point], |operand| earlier[operand][point]);
+                    *value = op.value(|input| inputs[input][start + point], |operand| earlier[operand][point]);
                 }
             }
             for (column, &output) in columns.iter_mut().zip(&self.outputs) {
@@ -119,17 +132,5 @@ impl Tape {
             }
         }
         columns
-    }
-}
-
-#[inline(always)]
-fn step(op: &Op, input: impl Fn(usize) -> f64, value: impl Fn(usize) -> f64) -> f64 {
-    match *op {
-        Op::Constant(constant) => constant,
-        Op::Input(index) => input(index),
-        Op::Unary(function, a) => function.apply(value(a)),
-        Op::Binary(function, a, b) => function.apply(value(a), value(b)),
-        Op::Select(condition, a, b) => value(if value(condition) != 0.0 { a } else { b }),
-        Op::Lookup(ref curve, slope, a) => curve.at(value(a), slope),
     }
 }

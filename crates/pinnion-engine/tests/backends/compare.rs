@@ -42,7 +42,6 @@ pub fn results(backend: &mut dyn Backend, case: &Case) -> Vec<(&'static str, Vec
 }
 
 /// Checks `backend` against the reference on every case, and that it gives the same bits twice.
-#[expect(dead_code)]
 pub fn assert_matches_reference(backend: &mut dyn Backend, tolerance: f64) {
     static EXPECTED: std::sync::LazyLock<Vec<(Case, Vec<(&str, Vec<f64>)>)>> = std::sync::LazyLock::new(|| {
         let with_results = |case| {

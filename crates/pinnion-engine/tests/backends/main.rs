@@ -2,4 +2,5 @@
 
 mod cases;
 mod compare;
+mod cpu;
 mod reference;

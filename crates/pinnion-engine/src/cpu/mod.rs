@@ -1,0 +1,222 @@
+//! The CPU backend: tiles of points in vector lanes, spread over the threads of the current `rayon` pool.
+
+mod dense;
+mod memory;
+mod normal;
+mod pass;
+mod routine;
+mod tile;
+mod vector;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use faer::{Accum, Mat, MatMut, Par};
+use pulp::Arch;
+use rayon::prelude::*;
+
+pub use memory::check_host_memory;
+use normal::NormalEquations;
+use pass::{Differentiate, Job, Pass, Resident, Sweep};
+use tile::{Routines, Weights, Workspace};
+use vector::{Real, TILE};
+
+use crate::{Backend, Batch, EngineError, Linearisation, Loaded, Precision, Program};
+
+/// Jobs whose rows of the Jacobian exist at one time.
+const CHUNK_JOBS: usize = 32;
+
+/// A sweep is cut into at most this many parts, whatever the number of threads, so that its sums keep their order.
+const MAX_SEGMENTS: usize = 64;
+const MIN_SEGMENT_JOBS: usize = 4;
+
+/// A set of vector instructions that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub struct InstructionSet(Arch);
+
+impl InstructionSet {
+    /// The fastest one.
+    pub fn best() -> Self {
+        Self(Arch::new())
+    }
+
+    /// All of them.
+    pub fn available() -> Vec<Self> {
+        let mut all = vec![Self::best(), Self(Arch::Scalar)];
+        #[cfg(target_arch = "x86_64")]
+        all.splice(1..1, pulp::x86::V3::try_new().map(|simd| Self(Arch::V3(simd))));
+        all.dedup_by_key(|set| set.name());
+        all
+    }
+
+    /// Its usual name.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Arch::V4(_) => "AVX-512",
+            #[cfg(target_arch = "x86_64")]
+            Arch::V3(_) => "AVX2",
+            #[cfg(target_arch = "aarch64")]
+            Arch::Neon(_) => "NEON",
+            _ => "no vector instructions",
+        }
+    }
+}
+
+/// A backend on the CPU.
+pub fn cpu_backend(precision: Precision, instructions: InstructionSet) -> Box<dyn Backend> {
+    match precision {
+        Precision::F32 => Box::new(CpuBackend::<f32>::new(instructions)),
+        Precision::F64 => Box::new(CpuBackend::<f64>::new(instructions)),
+    }
+}
+
+struct CpuBackend<T> {
+    workers: Workers<T>,
+    /// Those of the program loaded last, which is mostly the next one too.
+    routines: Option<(Arc<Program>, Arc<[Routines]>)>,
+    jacobian: Mat<T>,
+    normal: NormalEquations<T>,
+}
+
+struct Workers<T> {
+    arch: Arch,
+    idle: Mutex<Vec<Workspace<T>>>,
+}
+
+impl<T: Real> Workers<T> {
+    fn with_workspace<R>(&self, work: impl FnOnce(&mut Workspace<T>) -> R) -> R {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut workspace = idle().pop().unwrap_or_else(Workspace::new);
+        let result = work(&mut workspace);
+        idle().push(workspace);
+        result
+    }
+
+    /// The residuals and the gradient of each segment in turn.
+    fn sweep(&self, points: &Loaded, parameters: &[f64], seeds: Option<&[f64]>) -> Vec<(Vec<f64>, Vec<f64>)> {
+        let resident: &Resident = points.resident();
+        let pass = Pass { resident, weights: &Weights::new(&resident.program.layout, parameters) };
+        let segment =
+            |jobs| self.with_workspace(|workspace| self.arch.dispatch(Sweep { pass, workspace, jobs, seeds }));
+        resident
+            .jobs
+            .par_chunks(resident.jobs.len().div_ceil(MAX_SEGMENTS).max(MIN_SEGMENT_JOBS))
+            .map(segment)
+            .collect()
+    }
+
+    /// Fills `jacobian` with the rows of `jobs`, and gives each row's residual and squared length.
+    fn differentiate(
+        &self,
+        pass: Pass<T>,
+        jobs: &[Job],
+        row_weights: &[f64],
+        mut jacobian: MatMut<T>,
+    ) -> Vec<(f64, f64)> {
+        let mut shares = Vec::with_capacity(jobs.len());
+        for job in jobs {
+            let (share, rest) = jacobian.split_at_row_mut(job.rows.len());
+            shares.push((job, share));
+            jacobian = rest;
+        }
+        let rows = shares.into_par_iter().flat_map_iter(|(job, mut share)| {
+            self.with_workspace(|workspace| {
+                self.arch.dispatch(Differentiate { pass, workspace, job, row_weights, jacobian: share.as_mut() })
+            })
+        });
+        rows.collect()
+    }
+}
+
+impl<T: Real> CpuBackend<T> {
+    fn new(instructions: InstructionSet) -> Self {
+        let workers = Workers { arch: instructions.0, idle: Mutex::default() };
+        Self { workers, routines: None, jacobian: Mat::new(), normal: NormalEquations::new(0) }
+    }
+
+    fn make_room(&mut self, size: usize) -> Result<(), EngineError> {
+        // The spare rows keep the columns from all falling in the same sets of the cache.
+        let rows = CHUNK_JOBS * TILE + 16;
+        if self.normal.size() != size {
+            (self.normal, self.jacobian) = (NormalEquations::new(0), Mat::new());
+            check_host_memory(size.saturating_mul(size.saturating_mul(2) + rows).saturating_mul(size_of::<T>()))?;
+            (self.normal, self.jacobian) = (NormalEquations::new(size), Mat::zeros(rows, size));
+        }
+        Ok(())
+    }
+}
+
+impl<T: Real> Backend for CpuBackend<T> {
+    fn load(&mut self, program: &Arc<Program>, batches: Vec<Batch>) -> Result<Loaded, EngineError> {
+        let routines = match &self.routines {
+            Some((known, routines)) if Arc::ptr_eq(known, program) => routines.clone(),
+            _ => program.terms.iter().map(|term| Routines::new(&program.layout, term)).collect(),
+        };
+        self.routines = Some((program.clone(), routines.clone()));
+        Ok(Loaded::new(Resident::new(program.clone(), routines, batches)))
+    }
+
+    fn residuals(&mut self, points: &Loaded, parameters: &[f64]) -> Result<Vec<f64>, EngineError> {
+        Ok(self.workers.sweep(points, parameters, None).into_iter().flat_map(|(residuals, _)| residuals).collect())
+    }
+
+    fn pullback(&mut self, points: &Loaded, parameters: &[f64], cotangent: &[f64]) -> Result<Vec<f64>, EngineError> {
+        let mut total = vec![0.0; parameters.len()];
+        for (_, gradient) in self.workers.sweep(points, parameters, Some(cotangent)) {
+            total.iter_mut().zip(gradient).for_each(|(total, part)| *total += part);
+        }
+        Ok(total)
+    }
+
+    fn linearise(
+        &mut self,
+        points: &Loaded,
+        parameters: &[f64],
+        weights: &[f64],
+    ) -> Result<Linearisation, EngineError> {
+        let resident: &Resident = points.resident();
+        let pass = Pass { resident, weights: &Weights::new(&resident.program.layout, parameters) };
+        self.make_room(parameters.len())?;
+        self.normal.clear();
+        let mut gradient = Mat::<T>::zeros(parameters.len(), 1);
+        let mut rows = Vec::with_capacity(resident.rows());
+        let alike = resident.jobs.chunk_by(|a, b| resident.reach(a) == resident.reach(b));
+        for jobs in alike.flat_map(|jobs| jobs.chunks(CHUNK_JOBS)) {
+            let (reach, first, count) =
+                (resident.reach(&jobs[0]), rows.len(), jobs[jobs.len() - 1].rows.end - rows.len());
+            let mut jacobian = self.jacobian.as_mut().submatrix_mut(0, 0, count, reach.len());
+            rows.extend(self.workers.differentiate(pass, jobs, weights, jacobian.as_mut()));
+            self.normal.add(jacobian.as_ref(), reach.start);
+            let weighted = Mat::from_fn(count, 1, |row, _| T::narrow(weights[first + row] * rows[first + row].0));
+            let reached = gradient.as_mut().subrows_mut(reach.start, reach.len());
+            faer::linalg::matmul::matmul(
+                reached,
+                Accum::Add,
+                jacobian.as_ref().transpose(),
+                weighted,
+                T::narrow(1.0),
+                Par::Seq,
+            );
+        }
+        let (residuals, row_squares) = rows.into_iter().unzip();
+        Ok(Linearisation {
+            residuals,
+            row_squares,
+            gradient: gradient.col_as_slice(0).iter().map(|entry| entry.widen()).collect(),
+            diagonal: (0..parameters.len()).map(|i| self.normal.entry(i, i)).collect(),
+        })
+    }
+
+    fn normal_matrix(&mut self) -> Result<Vec<f64>, EngineError> {
+        let size = self.normal.size();
+        Ok((0..size * size).map(|index| self.normal.entry(index / size, index % size)).collect())
+    }
+
+    fn factor(&mut self, damping: &[f64]) -> Result<bool, EngineError> {
+        Ok(self.normal.factor(damping))
+    }
+
+    fn solve(&mut self, right_side: &[f64]) -> Result<Vec<f64>, EngineError> {
+        Ok(self.normal.solve(right_side))
+    }
+}

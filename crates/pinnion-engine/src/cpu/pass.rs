@@ -1,0 +1,212 @@
+//! The three passes over rows: residuals, a pullback, and the Jacobian.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use faer::MatMut;
+use pulp::{Simd, WithSimd};
+
+use super::dense::{add_outer_product, lane_dot, lane_mul_add};
+use super::tile::{Routines, Sink, Tile, Weights, Workspace};
+use super::vector::{Lanes, Real, TILE, vectors};
+use crate::{Batch, Layer, Program, Trained};
+
+/// Batches, cut into jobs.
+pub(super) struct Resident {
+    pub program: Arc<Program>,
+    pub routines: Arc<[Routines]>,
+    pub batches: Vec<Batch>,
+    pub jobs: Vec<Job>,
+}
+
+/// A tile of plain rows, or one row that sums many points.
+pub(super) struct Job {
+    batch: usize,
+    points: Range<usize>,
+    /// Among the rows of all batches.
+    pub rows: Range<usize>,
+}
+
+impl Resident {
+    pub fn new(program: Arc<Program>, routines: Arc<[Routines]>, batches: Vec<Batch>) -> Self {
+        let (mut jobs, mut row) = (Vec::new(), 0);
+        for (index, batch) in batches.iter().enumerate() {
+            let length = if batch.points_per_row == 1 { TILE } else { batch.points_per_row };
+            for start in (0..batch.points()).step_by(length) {
+                let points = start..batch.points().min(start + length);
+                let rows = row..row + points.len() / batch.points_per_row;
+                row = rows.end;
+                jobs.push(Job { batch: index, points, rows });
+            }
+        }
+        Self { program, routines, batches, jobs }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.jobs.last().map_or(0, |job| job.rows.end)
+    }
+
+    /// The parameters outside which the job's rows of the Jacobian are zero.
+    pub fn reach(&self, job: &Job) -> Range<usize> {
+        let (layout, term) = (&self.program.layout, &self.program.terms[self.batches[job.batch].term]);
+        let networks = term.reads.iter().map(|read| layout.networks()[read.network].parameters());
+        let scalars =
+            term.trained.iter().any(|trained| matches!(trained, Trained::Scalar(_))).then(|| layout.scalars());
+        networks.chain(scalars).reduce(|first, last| first.start..last.end).unwrap_or(0..0)
+    }
+}
+
+/// What all threads of a pass share.
+#[derive(Clone, Copy)]
+pub(super) struct Pass<'a, T> {
+    pub resident: &'a Resident,
+    pub weights: &'a Weights<'a, T>,
+}
+
+impl<'a, T: Real> Pass<'a, T> {
+    fn tiles(self, job: &'a Job) -> impl Iterator<Item = Tile<'a, T>> {
+        let Resident { program, routines, batches, .. } = self.resident;
+        let (batch, weights) = (&batches[job.batch], self.weights);
+        job.points.clone().step_by(TILE).map(move |start| {
+            let points = start..job.points.end.min(start + TILE);
+            Tile { program, routines: &routines[batch.term], weights, batch, points }
+        })
+    }
+
+    /// Adds the job's residuals to `residuals`; with `back`, also sends the sink the derivatives times each row's seed.
+    #[inline(always)]
+    fn run<S: Simd>(
+        self,
+        simd: S,
+        workspace: &mut Workspace<T>,
+        job: &'a Job,
+        residuals: &mut [f64],
+        mut back: Option<(&[f64], &mut impl Sink<T, S>)>,
+    ) {
+        for tile in self.tiles(job) {
+            let row_of = |lane: usize| if tile.batch.points_per_row == 1 { lane } else { 0 };
+            let values = workspace.forward(simd, &tile, back.is_some());
+            for (lane, value) in values.0[..tile.points.len()].iter().enumerate() {
+                residuals[row_of(lane)] += value.widen();
+            }
+            if let Some((seeds, sink)) = &mut back {
+                let mut seed = Lanes::filled(T::narrow(0.0));
+                for (lane, seed) in seed.0[..tile.points.len()].iter_mut().enumerate() {
+                    *seed = T::narrow(seeds[row_of(lane)]);
+                }
+                workspace.backward(simd, &tile, &seed, *sink);
+            }
+        }
+    }
+}
+
+/// The residuals of some consecutive jobs and, given a seed for every row, the sum of the seeded gradients.
+pub(super) struct Sweep<'a, T> {
+    pub pass: Pass<'a, T>,
+    pub workspace: &'a mut Workspace<T>,
+    pub jobs: &'a [Job],
+    pub seeds: Option<&'a [f64]>,
+}
+
+/// A vector of partial sums for each parameter.
+struct GradientSums<T: Real, S: Simd>(Vec<T::Vector<S>>);
+
+impl<T: Real, S: Simd> Sink<T, S> for GradientSums<T, S> {
+    #[inline(always)]
+    fn single(&mut self, simd: S, parameter: usize, derivative: &Lanes<T>) {
+        for &vector in vectors::<T, S>(std::slice::from_ref(derivative)) {
+            self.0[parameter] = T::plus(simd, self.0[parameter], vector);
+        }
+    }
+
+    #[inline(always)]
+    fn weights(&mut self, simd: S, layer: &Layer, channels: usize, adjoints: &[Lanes<T>], inputs: &[Lanes<T>]) {
+        add_outer_product(simd, channels, adjoints, inputs, layer.inputs, &mut self.0[layer.weights()]);
+    }
+}
+
+impl<T: Real> WithSimd for Sweep<'_, T> {
+    /// The residuals, and the gradient, which is empty without seeds.
+    type Output = (Vec<f64>, Vec<f64>);
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let size = self.seeds.map_or(0, |_| self.pass.resident.program.layout.size());
+        let mut sums = GradientSums::<T, S>(vec![bytemuck::Zeroable::zeroed(); size]);
+        let mut residuals = Vec::new();
+        for job in self.jobs {
+            let done = residuals.len();
+            residuals.resize(done + job.rows.len(), 0.0);
+            let back = self.seeds.map(|seeds| (&seeds[job.rows.clone()], &mut sums));
+            self.pass.run(simd, self.workspace, job, &mut residuals[done..], back);
+        }
+        let mut gradient = Vec::with_capacity(size);
+        for sum in sums.0 {
+            gradient.push(T::total(simd, sum).widen());
+        }
+        (residuals, gradient)
+    }
+}
+
+/// Writes one job's weighted rows of the Jacobian, over the parameters that it reaches.
+pub(super) struct Differentiate<'a, T> {
+    pub pass: Pass<'a, T>,
+    pub workspace: &'a mut Workspace<T>,
+    pub job: &'a Job,
+    /// For every row of the pass.
+    pub row_weights: &'a [f64],
+    pub jacobian: MatMut<'a, T>,
+}
+
+struct JacobianRows<'a, T> {
+    jacobian: MatMut<'a, T>,
+    first_parameter: usize,
+    weights: Lanes<T>,
+    squares: Lanes<T>,
+}
+
+impl<T: Real, S: Simd> Sink<T, S> for JacobianRows<'_, T> {
+    #[inline(always)]
+    fn single(&mut self, simd: S, parameter: usize, derivative: &Lanes<T>) {
+        self.squares = lane_mul_add(simd, derivative, derivative, &self.squares);
+        let weighted = lane_dot(simd, &[*derivative], &[self.weights]);
+        let column = self.jacobian.as_mut().col_mut(parameter - self.first_parameter);
+        let column = column.try_as_col_major_mut().expect("the Jacobian is stored by columns").as_slice_mut();
+        match <&mut [T; TILE]>::try_from(&mut *column) {
+            Ok(whole_tile) => *whole_tile = weighted.0,
+            Err(_) => column.copy_from_slice(&weighted.0[..column.len()]),
+        }
+    }
+}
+
+impl<T: Real> WithSimd for Differentiate<'_, T> {
+    /// The residual and the squared length of the Jacobian's row, both unweighted, for each of the job's rows.
+    type Output = Vec<(f64, f64)>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
+        let Self { pass, workspace, job, row_weights, mut jacobian } = self;
+        let (reach, zero) = (pass.resident.reach(job), T::narrow(0.0));
+        let mut residuals = [0.0; TILE];
+        if job.points.len() > job.rows.len() {
+            let mut sums = GradientSums::<T, S>(vec![bytemuck::Zeroable::zeroed(); reach.end]);
+            pass.run(simd, workspace, job, &mut residuals, Some((&[1.0][..], &mut sums)));
+            let mut square = 0.0;
+            for (column, &sum) in sums.0[reach].iter().enumerate() {
+                let derivative = T::total(simd, sum).widen();
+                jacobian[(0, column)] = T::narrow(derivative * row_weights[job.rows.start]);
+                square += derivative * derivative;
+            }
+            return vec![(residuals[0], square)];
+        }
+        let layout = &pass.resident.program.layout;
+        if layout.networks().len() > 1 || !layout.scalars().is_empty() {
+            // The reach may span parameters that the term does not read.
+            jacobian.fill(zero);
+        }
+        let weights = Lanes::from_slice(&row_weights[job.rows.clone()], 0.0);
+        let mut rows = JacobianRows { jacobian, first_parameter: reach.start, weights, squares: Lanes::filled(zero) };
+        pass.run(simd, workspace, job, &mut residuals, Some((&[1.0; TILE][..], &mut rows)));
+        (0..job.rows.len()).map(|row| (residuals[row], rows.squares.0[row].widen())).collect()
+    }
+}
