@@ -7,7 +7,7 @@ use crate::error::{Fault, excerpt};
 use crate::header::Header;
 use crate::layout::Layout;
 use crate::limits;
-use crate::number::Cell;
+use crate::number::{Cell, starts_like_number};
 use crate::row::{Row, Separator};
 use crate::table::{Lines, Table};
 
@@ -75,13 +75,15 @@ impl Body {
     /// If `row` is a total or a note, the error to give should values follow it.
     fn as_footer(&self, row: &Row) -> Option<Fault> {
         let (index, label) = row.cells().enumerate().find(|(_, cell)| !cell.is_empty())?;
-        if matches!(label[0], b'0'..=b'9' | b'-' | b'+' | b'.') || self.layout.names.len() == 1 {
+        if starts_like_number(label) || self.layout.names.len() == 1 {
             return None;
         }
         let word = label.strip_suffix(b":").unwrap_or(label);
         let is_summary = SUMMARY_LABELS.iter().any(|summary| summary.as_bytes().eq_ignore_ascii_case(word));
+        // In a column of labels, a lone word may be a row of gaps, or one that was cut off.
         let is_note = || {
-            self.layout.numeric.get(index) == Some(&true)
+            (self.layout.numeric.get(index) == Some(&true)
+                || (row.len() == 1 && !row.is_unterminated && !self.layout.separator.is_sheet()))
                 && Cell::read(label) == Cell::Text
                 && (row.filled_len() == 1 || self.layout.separator == Separator::Blanks)
                 && !row.cells().any(|cell| Cell::read(cell).is_number())

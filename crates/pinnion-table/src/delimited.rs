@@ -92,7 +92,9 @@ fn detect_layout(sample: &[u8]) -> Result<Layout, Fault> {
         // Rows like `1,5` are one column only under one name, and only `Blanks` tells a name from a title.
         let is_plausible = match &layout.names[..] {
             _ if declared.is_some() || layout.padded_width > 1 => true,
-            [name] => separator == Separator::Blanks && (best.is_none() || !(name.is_empty() || name.contains(','))),
+            [name] => {
+                separator == Separator::Blanks && (best.is_none() || !(name.is_empty() || name.contains([',', ';'])))
+            }
             _ => separator == Separator::Blanks && best.is_none(),
         };
         if is_plausible && best.as_ref().is_none_or(|best| layout.fit > best.fit) {

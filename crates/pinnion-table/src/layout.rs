@@ -1,7 +1,9 @@
 //! Finds the header and the first row of values among a table's first rows.
 
+use std::ops::RangeInclusive;
+
 use crate::encoding::decode_narrow;
-use crate::number::{Cell, Mark, Notation};
+use crate::number::{Cell, Mark, Notation, starts_like_number};
 use crate::row::{Row, Separator};
 use crate::units::is_unit;
 
@@ -38,6 +40,11 @@ impl Sampled<'_> {
         self.cells.iter().filter(|&&cell| cell == Cell::Text).count()
     }
 
+    /// Whether some cell is text that is no mistyped number.
+    fn has_word(&self) -> bool {
+        self.row.cells().zip(&self.cells).any(|(text, &cell)| cell == Cell::Text && !starts_like_number(text))
+    }
+
     /// True for a row of values, false for a setting such as `Rate,100`.
     fn is_values(&self, numeric: &[bool]) -> bool {
         let leads_with_number = self.cells.iter().find(|&&cell| cell != Cell::Gap).is_some_and(|cell| cell.is_number());
@@ -65,47 +72,81 @@ impl Layout {
     pub(crate) fn detect(rows: &[Row], separator: Separator) -> Option<Self> {
         let sample: Vec<_> =
             rows.iter().map(|row| Sampled { row, cells: row.cells().map(Cell::read).collect() }).collect();
-        let (comments, plain): (Vec<_>, Vec<_>) = sample.iter().partition(|sampled| sampled.row.is_comment);
+        let plain: Vec<_> = sample.iter().filter(|sampled| !sampled.row.is_comment).collect();
         let numbered: Vec<_> = plain.iter().copied().filter(|sampled| sampled.has_number()).collect();
         // Settings above the header hold numbers too, so the later rows say what the values look like.
         let typical = &numbered[numbered.len().checked_sub(1)? / 2..];
         let numeric = numeric_columns(typical);
         let usual_width = most_common(typical.iter().map(|sampled| sampled.row.len()));
-
-        let anchor = plain.iter().position(|sampled| sampled.is_values(&numeric));
-        let anchor = anchor.or_else(|| plain.iter().position(|sampled| sampled.has_number()))?;
         let several_columns = typical.iter().filter(|sampled| sampled.row.filled_len() > 1).count() * 2 > typical.len();
-        let mut header = find_header(&plain[..anchor], several_columns);
-        let after_header = header.map_or(0, |index| index + 1);
-        let is_preamble = |sampled: &&&Sampled| {
-            let is_title = several_columns && sampled.row.filled_len() == 1 || header.is_none();
-            sampled.is_units() || sampled.is_ruler() || (is_title && sampled.count_text() > 0 && !sampled.has_number())
-        };
-        let body = &plain[after_header + plain[after_header..anchor].iter().take_while(is_preamble).count()..];
+
+        let (header, body) = split_off_header(&plain, &numeric, several_columns)?;
         let first_line = body[0].row.line;
-
         let filled_width = body.iter().map(|sampled| sampled.row.filled_len()).max()?;
-        let names_of = |sampled: &Sampled| names(sampled.row, separator, usual_width);
-        let fits = |sampled: &Sampled| {
-            let names = names_of(sampled);
-            names.len() == usual_width || (filled_width..=usual_width).contains(&names.len())
-        };
-        let mut above = comments.iter().copied().rev().filter(|sampled| sampled.row.line < first_line);
-        let commented = above.find(|sampled| !sampled.is_units() && !sampled.is_ruler()).filter(|sampled| {
-            fits(sampled) && names_of(sampled).iter().all(|name| !Cell::read(name.as_bytes()).is_number())
-        });
-        // A title in words looks like a header where blanks separate the cells.
-        header = header.filter(|&index| commented.is_none() || fits(plain[index]));
-        let header = header.map(|index| plain[index]).or(commented);
-
         let unnamed_width = if separator.is_sheet() { filled_width } else { filled_width.min(usual_width) };
-        let names = header.map_or_else(|| vec![String::new(); unnamed_width], names_of);
-        let padded_width = header.map_or(0, |sampled| sampled.row.len()).max(usual_width);
-        let fit = fit(body, names.len(), header.is_some());
-        let notations = notations(body, names.len(), separator);
-        let header_line = header.map(|sampled| sampled.row.line);
-        Some(Self { separator, names, header_line, first_line, padded_width, numeric, notations, fit })
+        let widths = unnamed_width..=usual_width;
+
+        let plain_header = header.map(|row| (row, names(row, separator, usual_width)));
+        let header = match plain_header {
+            Some((_, ref names)) if widths.contains(&names.len()) => plain_header,
+            _ => {
+                let above = &sample[..sample.partition_point(|sampled| sampled.row.line < first_line)];
+                loose_header(above, separator, widths).or(plain_header)
+            }
+        };
+        let (header, names) = header.unzip();
+        // Names that needed another separator are no evidence for this one.
+        let is_confirmed = header.map(|row| self::names(row, separator, usual_width)) == names && header.is_some();
+        let names = names.unwrap_or_else(|| vec![String::new(); unnamed_width]);
+        Some(Self {
+            separator,
+            header_line: header.map(|row| row.line),
+            first_line,
+            padded_width: header.map_or(0, Row::len).max(usual_width),
+            numeric,
+            notations: notations(body, names.len(), separator),
+            fit: fit(body, names.len(), is_confirmed, separator),
+            names,
+        })
     }
+}
+
+/// The header row and the rows of values. What lies between a header and the values is never dropped if it has numbers.
+fn split_off_header<'s, 'a>(
+    rows: &'s [&'s Sampled<'a>],
+    numeric: &[bool],
+    several_columns: bool,
+) -> Option<(Option<&'a Row>, &'s [&'s Sampled<'a>])> {
+    let values = rows.iter().position(|sampled| sampled.is_values(numeric));
+    let values = values.or_else(|| rows.iter().position(|sampled| sampled.has_number()))?;
+    let header = find_header(&rows[..values], several_columns);
+    let is_preamble = |sampled: &Sampled| {
+        let may_be_title = header.is_none() || (several_columns && sampled.row.filled_len() == 1);
+        sampled.is_units() || sampled.is_ruler() || (may_be_title && sampled.has_word() && !sampled.has_number())
+    };
+    let first = (header.map_or(0, |index| index + 1)..values).find(|&index| !is_preamble(rows[index]));
+    Some((header.map(|index| rows[index].row), &rows[first.unwrap_or(values)..]))
+}
+
+/// Names in the last line above the values, where that is a comment or has another separator, as in `# x,u`.
+fn loose_header<'a>(
+    above: &[Sampled<'a>],
+    separator: Separator,
+    widths: RangeInclusive<usize>,
+) -> Option<(&'a Row, Vec<String>)> {
+    let row = above.iter().rfind(|sampled| !sampled.is_units() && !sampled.is_ruler())?.row;
+    let text = row.texts().join(" ");
+    let mut readings = vec![names(row, separator, *widths.end())];
+    if *widths.start() > 1 && !separator.is_sheet() && (row.filled_len() == 1 || separator == Separator::Blanks) {
+        readings.push(text.split([',', ';']).map(|name| name.trim().to_owned()).collect());
+        readings.push(join_words(text.split_whitespace().map(String::from)));
+    }
+    let fits = |names: &Vec<String>| {
+        widths.contains(&names.len()) && names.iter().all(|name| !Cell::read(name.as_bytes()).is_number())
+    };
+    // Between blanks, `x, u` would otherwise give the name `x,`.
+    readings.sort_by_key(|names| names.iter().any(|name| name.ends_with([',', ';'])));
+    Some((row, readings.into_iter().find(fits)?))
 }
 
 fn numeric_columns(rows: &[&Sampled]) -> Vec<bool> {
@@ -125,7 +166,7 @@ fn most_common(values: impl Iterator<Item = usize>) -> usize {
 fn find_header(above: &[&Sampled], several_columns: bool) -> Option<usize> {
     let mut candidates = (0..above.len()).rev().filter(|&index| {
         let sampled = above[index];
-        sampled.count_text() > 0
+        (sampled.has_word() || sampled.is_units())
             && (!several_columns || sampled.row.filled_len() > 1)
             && !sampled.is_ruler()
             && (!sampled.has_number() || sampled.is_units())
@@ -133,7 +174,7 @@ fn find_header(above: &[&Sampled], several_columns: bool) -> Option<usize> {
     let last = candidates.next()?;
     let has_units_below = |&index: &usize| {
         let (names, units) = (above[index].row, above[last].row);
-        above[last].is_units() && names.line + 1 == units.line && names.filled_len() >= units.filled_len()
+        above[last].is_units() && index + 1 == last && names.filled_len() >= units.filled_len()
     };
     Some(candidates.next().filter(has_units_below).unwrap_or(last))
 }
@@ -145,16 +186,21 @@ fn names(row: &Row, separator: Separator, width: usize) -> Vec<String> {
     if separator != Separator::Blanks {
         return cells;
     }
-    let mut names: Vec<String> = Vec::new();
-    for word in cells {
-        match names.last_mut() {
-            Some(name) if continues(name, &word) => *name = format!("{name} {word}"),
-            _ => names.push(word),
-        }
-    }
+    let names = join_words(cells);
     let line = decode_narrow(&row.bytes[row.spans[0].start..]).replace('\t', "  ");
     let aligned: Vec<_> = line.split("  ").map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
     if names.len() != width && aligned.len() == width && width > 1 { aligned } else { names }
+}
+
+fn join_words(words: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for word in words {
+        match names.last_mut() {
+            Some(name) if continues(name, &word) => name.extend([" ", &word]),
+            _ => names.push(word),
+        }
+    }
+    names
 }
 
 /// Whether `word` belongs to the name before it, as in `k [W/(m K)]` and `u (1) @ t=0.1, a=2`.
@@ -166,10 +212,14 @@ fn continues(name: &str, word: &str) -> bool {
 }
 
 /// The share of cells that are numbers, in rows of the right width; a header that fits the rows counts for more.
-fn fit(body: &[&Sampled], width: usize, named: bool) -> f64 {
+fn fit(body: &[&Sampled], width: usize, named: bool, separator: Separator) -> f64 {
+    // Cut at its commas, `1,5 234,5` would seem to hold the number `5 234`.
+    let is_doubtful = |text: &[u8]| separator == Separator::COMMA && text.contains(&b' ');
     let row_fit = |sampled: &&Sampled| {
         let numbers = sampled.cells.iter().filter(|cell| cell.is_number()).count();
-        let share = numbers as f64 / (numbers + sampled.count_text()).max(1) as f64;
+        let sure =
+            sampled.row.cells().zip(&sampled.cells).filter(|(text, cell)| cell.is_number() && !is_doubtful(text));
+        let share = sure.count() as f64 / (numbers + sampled.count_text()).max(1) as f64;
         let is_regular = (sampled.row.filled_len()..=sampled.row.len()).contains(&width);
         match (is_regular, named && numbers > 0) {
             (true, true) => 1.0 + share,

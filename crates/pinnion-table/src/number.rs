@@ -89,6 +89,12 @@ impl Cell {
     }
 }
 
+/// Whether a cell was probably meant as a number, be it one or not.
+#[inline]
+pub(crate) fn starts_like_number(cell: &[u8]) -> bool {
+    matches!(cell, [b'0'..=b'9' | b'-' | b'+' | b'.', ..]) || cell.starts_with("−".as_bytes())
+}
+
 /// Replaces typeset signs and spaces, and the exponents of Fortran, by their plain forms.
 fn respell(text: &str) -> String {
     let plain = |c| match c {

@@ -48,7 +48,7 @@ fn save(rng: &mut Generator, columns: &[Vec<f64>]) -> Vec<u8> {
     let mut lines = vec![pick(rng, &["", "Measurements", "Run 4, second day; cold", "# x y"]).to_owned()];
     lines.push(join(order.iter().map(|&column| format!("{}{unit}", NAMES[column])).collect(), "note"));
     for row in 0..columns[0].len() {
-        let may_be_empty = separator.trim_matches(' ') != "" && columns.iter().any(|column| !column[row].is_nan());
+        let may_be_empty = !separator.starts_with(' ') && columns.iter().any(|column| !column[row].is_nan());
         let gap = pick(rng, &["NaN", "#N/A", if may_be_empty { "" } else { "NA" }]);
         let spell = |&column: &usize| match columns[column][row] {
             value if value.is_nan() => gap.to_owned(),
@@ -74,6 +74,28 @@ fn any_way_of_saving_gives_the_same_values() {
         let file = save(rng, &expected);
         let read = std::panic::catch_unwind(|| columns(&file, &NAMES[..expected.len()]).unwrap()).unwrap_or_default();
         assert_eq!(format!("{read:?}"), format!("{expected:?}"), "seed {seed}:\n{}", pinnion_table::decode_text(&file));
+    }
+}
+
+#[test]
+fn one_slip_of_the_finger_never_loses_a_row() {
+    for seed in 0..4000 {
+        let rng = &mut Generator::seed_from_u64(seed);
+        let separator = pick(rng, &[",", ";", "\t", " "]);
+        let mut rows: Vec<_> = (1..=4).map(|row| format!("{row}.5{separator}-{row}0.25")).collect();
+        let slipped = rng.random_range(0..rows.len());
+        let index = rng.random_range(1..rows[slipped].len());
+        rows[slipped].replace_range(
+            index..index + rng.random_range(0..2),
+            pick(rng, &["", "x", ",", ";", " ", "\t", "\"", "."]),
+        );
+        let text = format!("x{separator}u\n{}\n", rows.join("\n"));
+        let Ok(read) = columns(text.as_bytes(), &["x", "u"]) else { continue };
+        assert_eq!(read[0].len(), rows.len(), "{text}");
+        for row in (0..rows.len()).filter(|&row| row != slipped) {
+            let number = (row + 1) as f64;
+            assert_eq!([read[0][row], read[1][row]], [number + 0.5, -10.0 * number - 0.25], "{text}");
+        }
     }
 }
 

@@ -23,10 +23,17 @@ fn ordinary_files_read_like_the_clean_one() {
         "Inputs,Outputs\nx,u\n[m],[1]\n---,---\n0.5,-2.25\n1,1500.5\n",
         "x,u\nm,1\n0.5,-2.25\n1,1500.5\n",
         "# saved by NumPy\n# x u\n0.5 -2.25\n1 1500.5\n",
+        "# x,u\n0.5 -2.25\n1 1500.5\n",
+        "# x, u\n0.5 -2.25\n1 1500.5\n",
+        "x u\n0.5,-2.25\n1,1500.5\n",
+        "My measured data\nx;u\n0.5 -2.25\n1 1500.5\n",
+        "x\tu\n0.5 -2.25\n1\t1500.5\n",
+        "x,u\r\r\nm,K\r\r\n0.5,-2.25\r\r\n1,1500.5\r\r\n",
+        "```csv\nx,u\n0.5,-2.25\n1,1500.5\n```\n",
         "x,u,\n0.5,-2.25,\n1,1500.5,\n",
         "x,u\n0.5,-2.25,\n1,1500.5,\n",
         ",u,x\n0,-2.25,0.5\n1,1500.5,1\n",
-        "probe,x,u\na,0.5,-2.25\nb,1,1500.5\nTotal,1.5,1498.25\n",
+        "probe,x,u\na,0.5,-2.25\nb,1,1500.5\nTotal,1.5,1498.25\nEnd\n",
         "x,note,u\n0.5,\"two\nlines, \"\"quoted\"\"\",-2.25\n1,5\" pipe; run 1 2 3,1500.5\n",
     ] {
         assert_reads(text, XU, CLEAN);
@@ -40,6 +47,8 @@ fn a_file_without_a_header_keeps_its_first_row() {
         assert!(!Table::from_bytes("data", text.as_bytes()).unwrap().header().is_named());
         assert_reads(text, &[], CLEAN);
     }
+    assert_reads("1,5 234,5\n", &[], &[&[1.5], &[234.5]]);
+    assert_refuses("0.5x,1x\n1,2\n", &[], "data:1: column 1: `0.5x` is not a number");
     assert_refuses("0.5x,1\n1,2\n", &[], "data:1: column 1: `0.5x` is not a number");
 }
 
