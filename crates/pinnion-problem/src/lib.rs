@@ -1,1 +1,44 @@
-//! Reads and checks pinnion's problem files.
+//! Reads a problem file and checks it.
+//!
+//! ```
+//! use pinnion_problem::{Problem, Sources};
+//!
+//! let text = r#"
+//! fields = ["u"]
+//! equations = ["u_t = 0.1*u_xx"]
+//! conditions = ["u = sin(pi*x) at t = 0", "u = 0 on boundary"]
+//!
+//! [domain]
+//! x = [0, 1]
+//! t = [0, 2]
+//! "#;
+//! let problem = Problem::parse(Sources { name: "heat.toml".into(), text: text.into(), ..Sources::default() }, None)?;
+//! assert_eq!(problem.statements.len(), 3);
+//! # Ok::<(), pinnion_problem::Diagnostic>(())
+//! ```
+//!
+//! The stages are `file` (TOML), `syntax` (trees), `meaning` (real expressions), `build` (the problem) and `physics`
+//! (whether it can have one solution).
+//!
+//! This crate is a part of pinnion and makes no promise of a stable interface.
+
+mod build;
+mod describe;
+mod diagnostic;
+mod file;
+mod limits;
+mod meaning;
+mod order;
+mod physics;
+mod problem;
+mod read;
+mod settings;
+mod sources;
+mod switch;
+mod syntax;
+mod wording;
+
+pub use diagnostic::Diagnostic;
+pub use problem::{Field, Measurements, Problem, Role, Statement, Unknown};
+pub use settings::{DeviceSettings, NetworkSettings, Optimizer, Precision, Preset, TrainSettings};
+pub use sources::Sources;

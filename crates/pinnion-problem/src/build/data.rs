@@ -1,0 +1,297 @@
+//! Reads the measurements of `[[data]]`.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use pinnion_geometry::{AxisKind, Points};
+use pinnion_lang::Expr;
+use pinnion_table::{Table, TableError};
+
+use super::places::Piece;
+use super::statements::{Origin, Pending, Statements, check_jets, has_normal};
+use crate::diagnostic::{Report, Result, Span};
+use crate::file::{Data, Entry, Sigma, Text};
+use crate::meaning::{Lowering, Meaning, Value, integral_index};
+use crate::sources::Files;
+use crate::wording::{count, list, number, quoted_list, suggestion};
+use crate::{Measurements, Role, syntax};
+
+/// The share of the box by which a measured point may miss the body, as coordinates are saved to a few digits.
+const SLACK: f64 = 1e-4;
+
+/// Something that a column may hold.
+pub(super) struct Column {
+    name: String,
+    /// The header that `columns` gives it, if any.
+    header: Option<Text>,
+    /// `None` for a coordinate.
+    quantity: Option<Expr>,
+}
+
+/// The entries of `columns`. A saved model needs them too, as they may bring in the stand-in for an integral.
+pub(super) fn named_columns(data: &Data, statements: &mut Statements) -> Result<Vec<Column>> {
+    let column = |Entry { name, value }: &Entry<Text>| {
+        let (header, span) = (Some(value.clone()), name.span());
+        if statements.scope.axis(&name.value).is_some() {
+            return Ok(Column { name: name.value.clone(), header, quantity: None });
+        }
+        let quantity = quantity(name, statements)?;
+        if !quantity.is_trained() || has_normal(&quantity) {
+            return Err(Report::new(
+                span,
+                format!("`{}` is not a coordinate, or something that can be measured", name.value),
+            )
+            .help("each key of `columns` is a coordinate, a field, or a derivative or definition without a normal"));
+        }
+        let pieces = Rc::new([Piece::default()]);
+        let origin =
+            Origin { span, sides: Rc::new([]), pieces, differentiated: Default::default(), is_auxiliary: true };
+        let text = name.value.clone();
+        let pending = Pending { text, role: Role::Equation, origin, place_name: String::new(), place_span: span };
+        Ok(Column { name: name.value.clone(), header, quantity: Some(statements.with_stand_ins(&quantity, &pending)?) })
+    };
+    data.columns.iter().map(column).collect()
+}
+
+/// The meaning of `u`, `u_x`, `flux`, `psi.re` or an expression.
+fn quantity(name: &Text, statements: &mut Statements) -> Result<Expr> {
+    if let Some((index, field)) = statements.fields.iter().enumerate().find(|(_, field)| field.name == name.value) {
+        return Ok(Expr::field(index, field.arguments));
+    }
+    let quantity =
+        Lowering::new(statements.scope, &mut statements.ledger).real(&syntax::expression(name)?, "a measurement")?;
+    statements.ledger.admit(&quantity, name.span())?;
+    check_jets(&quantity, name.span())?;
+    Ok(quantity)
+}
+
+pub(super) fn measurements(
+    data: &Data,
+    named: Vec<Column>,
+    files: &Files,
+    statements: &mut Statements,
+) -> Result<Vec<Measurements>> {
+    let (file, span) = (&data.file.value, data.file.span());
+    let table = files.table(file, span)?;
+    let found = locate(data, candidates(named, &table, statements), &table)?;
+    let sheet = Sheet { file, span, table: &table, found: &found };
+    let measured: Vec<_> =
+        found.iter().filter_map(|(column, index)| Some((column, column.quantity.as_ref()?, *index))).collect();
+    if measured.is_empty() {
+        let fields = statements.fields.iter().filter(|field| !field.hidden).map(|field| &field.name);
+        return Err(
+            sheet.lacks(&format!("no column for a field ({})", quoted_list(fields)), &statements.fields[0].name)
+        );
+    }
+    let sigmas =
+        sigmas(data, &measured.iter().map(|(column, ..)| column.name.as_str()).collect::<Vec<_>>(), statements)?;
+    let mut all: Vec<Measurements> = Vec::new();
+    for ((Column { name, .. }, quantity, index), sigma) in measured.into_iter().zip(sigmas) {
+        if quantity.field_terms().iter().any(|term| integral_index(term).is_some()) {
+            return Err(Report::new(
+                span,
+                format!("`{name}` holds an integral, so its column must be named in `columns`"),
+            )
+            .help(format!("add `columns = {{ {name} = \"{}\" }}`", table.header().names()[index])));
+        }
+        let (points, values) = sheet.rows(name, quantity, index, statements)?;
+        if !values.is_empty() {
+            let shared = all.iter().find(|earlier| *earlier.points == points).map(|earlier| earlier.points.clone());
+            let (label, points) = (format!("{name} in {file}"), shared.unwrap_or_else(|| Arc::new(points)));
+            all.push(Measurements { label, quantity: quantity.clone(), points, values, sigma });
+        }
+    }
+    if all.is_empty() {
+        return Err(Report::new(span, format!("`{file}` has no row with both a measurement and its coordinates")));
+    }
+    Ok(all)
+}
+
+/// The named columns, and then all else that a header may name.
+fn candidates(mut columns: Vec<Column>, table: &Table, statements: &mut Statements) -> Vec<Column> {
+    let scope = statements.scope;
+    let is_measurable = |meaning: &Meaning| matches!(meaning, Meaning::Definition(Value { re, im }, _) if re.is_trained() && im.is_zero());
+    let definitions = scope.declared().filter(|(_, meaning)| is_measurable(meaning)).map(|(name, _)| name.to_owned());
+    let fields = statements.fields.iter().filter(|field| !field.hidden).map(|field| field.name.clone());
+    let words = table.header().names().iter().filter_map(|header| header.split(|c| !syntax::is_name_part(c)).next());
+    let derivatives = words.filter(|word| word.contains('_') && scope.meaning(word).is_none()).map(str::to_owned);
+    let mentioned = |name: &String| table.header().find(&[name]).map_or(true, |found| found[0].is_some());
+    let quantities: Vec<String> = fields.chain(definitions.filter(mentioned)).chain(derivatives).collect();
+    for name in scope.axes.iter().chain(&quantities) {
+        let is_axis = scope.axis(name).is_some();
+        let quantity = (!is_axis).then(|| quantity(&Text::whole(name), statements).ok()).flatten();
+        let usable =
+            is_axis || quantity.as_ref().is_some_and(|quantity| quantity.is_trained() && !has_normal(quantity));
+        if usable && columns.iter().all(|column| column.name != *name) {
+            columns.push(Column { name: name.clone(), header: None, quantity });
+        }
+    }
+    columns
+}
+
+/// The candidates that the table has, each with the index of its column.
+fn locate(data: &Data, candidates: Vec<Column>, table: &Table) -> Result<Vec<(Column, usize)>> {
+    let headers = table.header().names();
+    let wanted: Vec<&str> =
+        candidates.iter().map(|column| column.header.as_ref().map_or(&*column.name, |header| &header.value)).collect();
+    let indices = table.header().find(&wanted).map_err(|error| Report::new(data.file.span(), error.to_string()))?;
+    let mut found: Vec<(Column, usize)> = Vec::new();
+    for (column, index) in candidates.into_iter().zip(indices) {
+        match (&column.header, index) {
+            (Some(header), None) => {
+                let near = suggestion(&header.value, headers.iter().map(String::as_str));
+                return Err(Report::new(
+                    header.span(),
+                    format!("`{}` has no column `{}`", data.file.value, header.value),
+                )
+                .help(near.unwrap_or_else(|| format!("its columns are {}", quoted_list(headers)))));
+            }
+            (None, Some(index)) if found.iter().any(|&(_, taken)| taken == index) => {}
+            (_, index) => found.extend(index.map(|index| (column, index))),
+        }
+    }
+    Ok(found)
+}
+
+/// The noise of each of the `measured` quantities.
+fn sigmas(data: &Data, measured: &[&str], statements: &mut Statements) -> Result<Vec<Option<f64>>> {
+    let mut read = |given| match statements.scope.constant(given, "`sigma`", &mut statements.ledger)? {
+        sigma if sigma > 0.0 => Ok(Some(sigma)),
+        _ => Err(Report::new(given.span(), "`sigma` must be above 0").help("leave it out for data without noise")),
+    };
+    let entries = match &data.sigma {
+        None => return Ok(vec![None; measured.len()]),
+        Some(Sigma::All(sigma)) => return Ok(vec![read(sigma)?; measured.len()]),
+        Some(Sigma::Each(entries)) => entries,
+    };
+    let covers =
+        |key: &Text, name: &str| name.strip_prefix(&key.value).is_some_and(|rest| ["", ".re", ".im"].contains(&rest));
+    if let Some(Entry { name, .. }) =
+        entries.iter().find(|entry| !measured.iter().any(|name| covers(&entry.name, name)))
+    {
+        return Err(Report::new(name.span(), format!("`{}` is not measured in `{}`", name.value, data.file.value))
+            .help(format!("it measures {}", quoted_list(measured))));
+    }
+    let entry_of = |name| entries.iter().find(|entry| covers(&entry.name, name));
+    measured.iter().map(|name| entry_of(name).map_or(Ok(None), |entry| read(&entry.value))).collect()
+}
+
+/// A table whose columns are known.
+struct Sheet<'a> {
+    file: &'a str,
+    span: Span,
+    table: &'a Table,
+    found: &'a [(Column, usize)],
+}
+
+impl Sheet<'_> {
+    fn lacks(&self, what: &str, name: &str) -> Report {
+        let header = self.table.header();
+        Report::new(self.span, format!("`{}` has {what}", self.file)).help(match header.is_named() {
+            true => format!(
+                "its columns are {}; name one with `columns = {{ {name} = \"…\" }}`",
+                quoted_list(header.names())
+            ),
+            false => "add a first row that names each column after its coordinate or field".into(),
+        })
+    }
+
+    fn column(&self, index: usize) -> Result<&[f64]> {
+        self.table.column(index).map_err(|error: TableError| Report::new(self.span, error.to_string()))
+    }
+
+    /// The points and values of one quantity, without its gaps.
+    fn rows(
+        &self,
+        name: &str,
+        quantity: &Expr,
+        index: usize,
+        statements: &mut Statements,
+    ) -> Result<(Points, Arc<[f64]>)> {
+        let (axes, needed) = (statements.domain.axes(), statements.scope.axes_of(quantity));
+        let mut columns = Vec::new();
+        for (axis, range) in axes.iter().enumerate() {
+            let found =
+                self.found.iter().find(|(column, _)| column.name == range.name).filter(|_| needed >> axis & 1 == 1);
+            if found.is_none() && needed >> axis & 1 == 1 {
+                return Err(
+                    self.lacks(&format!("no column for `{}`, on which `{name}` depends", range.name), &range.name)
+                );
+            }
+            columns.push(found.map(|&(_, index)| self.column(index)).transpose()?);
+        }
+        let values = self.column(index)?;
+        let is_inside = membership(quantity, needed, statements);
+        let mut point: Vec<f64> = axes.iter().map(|axis| axis.low.midpoint(axis.high)).collect();
+        let mut points = Points { coordinates: vec![Vec::new(); axes.len()], normals: Vec::new() };
+        let (mut kept, mut unplaced, mut outside) = (Vec::new(), Vec::new(), Vec::new());
+        for row in (0..values.len()).filter(|&row| !values[row].is_nan()) {
+            point.iter_mut().zip(&columns).for_each(|(x, column)| *x = column.map_or(*x, |column| column[row]));
+            if point.iter().any(|x| x.is_nan()) {
+                unplaced.push(row);
+            } else if !is_inside(&point) {
+                outside.push(row);
+            } else {
+                points.coordinates.iter_mut().zip(&point).for_each(|(column, &x)| column.push(x));
+                kept.push(values[row]);
+            }
+        }
+        drop(is_inside);
+        let first_of = |rows: &[usize], fault: &str| {
+            let (file, line, all) = (self.file, self.table.line_of(*rows.first()?), count(rows.len(), "row"));
+            let cell = |(column, axis): (&Option<&[f64]>, &pinnion_geometry::Axis)| {
+                let x = column.map(|column| column[rows[0]]).filter(|x| !x.is_nan())?;
+                Some(format!("`{} = {}`", axis.name, number(x)))
+            };
+            let point = list(columns.iter().zip(axes).filter_map(cell));
+            Some(Report::new(self.span, format!("{file}:{line}: `{name}` at {point} {fault} ({all} in all)")))
+        };
+        let left_out = "such rows are left out";
+        statements
+            .ledger
+            .warnings
+            .extend(first_of(&unplaced, "lacks a coordinate").map(|report| report.help(left_out)));
+        if let Some(report) = first_of(&outside, "lies outside the body, or the region of its field") {
+            let ranges =
+                axes.iter().map(|axis| format!("`{} = [{}, {}]`", axis.name, number(axis.low), number(axis.high)));
+            let report = report.help(format!("the domain is {}; check that the file has the same units", list(ranges)));
+            if outside.len() > kept.len() {
+                return Err(report);
+            }
+            statements.ledger.warnings.push(report.help(left_out));
+        }
+        Ok((points, kept.into()))
+    }
+}
+
+/// Tests whether `quantity`, which varies along the axes in `needed`, exists at a point or very near it.
+fn membership<'a>(quantity: &Expr, needed: u64, statements: &'a Statements) -> impl Fn(&[f64]) -> bool + use<'a> {
+    let (domain, space) = (statements.domain, statements.scope.space_axes());
+    let regions: Vec<_> = statements
+        .regions_of(quantity)
+        .into_iter()
+        .filter_map(|field| statements.fields[field].region.as_ref())
+        .collect();
+    let holds = move |point: &[f64]| {
+        domain.contains(point) && regions.iter().all(|region| domain.region_contains(region, point))
+    };
+    move |point| {
+        let axes = || domain.axes().iter().zip(point);
+        let slack = |axis: &pinnion_geometry::Axis| SLACK * (axis.high - axis.low);
+        let in_box = axes().all(|(axis, x)| (axis.low - slack(axis)..=axis.high + slack(axis)).contains(x));
+        let is_near = || {
+            let clamped: Vec<f64> = axes().map(|(axis, x)| x.clamp(axis.low, axis.high)).collect();
+            let spatial = domain.axes().iter().enumerate().filter(|(_, axis)| axis.kind == AxisKind::Space);
+            let mut nudges =
+                spatial.flat_map(|(index, axis)| [0.0, slack(axis), -slack(axis)].map(|nudge| (index, nudge)));
+            space == 0
+                || nudges.any(|(index, nudge)| {
+                    let mut nudged = clamped.clone();
+                    nudged[index] += nudge;
+                    holds(&nudged)
+                })
+        };
+        // Without all of its coordinates in space, a point cannot be tested against the shape.
+        in_box && (needed & space != space || holds(point) || is_near())
+    }
+}

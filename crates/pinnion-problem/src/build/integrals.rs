@@ -1,0 +1,178 @@
+//! Statements with integrals.
+//!
+//! One that is linear in them, and otherwise free of space, becomes a single sum over points. In any other, a hidden
+//! unknown or field stands in for each integral, and a sum of its own defines that.
+
+use std::collections::{BTreeSet, HashMap};
+
+use pinnion_geometry::Sampler;
+use pinnion_lang::{Binary, Expr, FieldTerm, Kind, Symbol, Tape};
+
+use super::places::Piece;
+use super::statements::{Pending, Statements};
+use crate::diagnostic::{Report, Result};
+use crate::meaning::{Lowering, Value, integral_index};
+use crate::{Field, Unknown};
+
+/// The points that give a first guess at an integral.
+const GUESS_POINTS: usize = 256;
+
+/// An integral at a known place.
+struct Sum {
+    symbol: Symbol,
+    integrand: Expr,
+    regions: BTreeSet<usize>,
+    sampler: Sampler,
+}
+
+impl Statements<'_> {
+    pub(super) fn add_with_integrals(&mut self, residual: &Expr, pending: &Pending) -> Result<()> {
+        for mut pending in self.by_time(pending)? {
+            let outside_varies = self.scope.axes_of(residual) & self.scope.space_axes() != 0;
+            if !outside_varies && is_linear_in_integrals(residual) && !self.is_one_point(&pending.origin.pieces) {
+                let sums = self.sums(residual, &mut pending)?;
+                if sums.iter().all(|sum| sum.regions == sums[0].regions) {
+                    let integrand = sums.iter().map(|sum| residual.partial(&sum.symbol) * &sum.integrand).sum();
+                    let outside =
+                        residual.substitute(|symbol| sums.iter().any(|sum| sum.symbol == *symbol).then(|| 0.0.into()));
+                    self.push(outside, Some(integrand), sums[0].sampler.clone(), &pending)?;
+                    continue;
+                }
+            }
+            let residual = self.with_stand_ins(residual, &pending)?;
+            self.add_pointwise(residual, &pending)?;
+        }
+        Ok(())
+    }
+
+    /// Splits a place such as `t = 0 or t = 1`, since an integral runs over space at one time.
+    fn by_time(&self, pending: &Pending) -> Result<Vec<Pending>> {
+        let space = self.scope.space_axes();
+        let mut groups: Vec<(Piece, Vec<Piece>)> = Vec::new();
+        for piece in pending.origin.pieces.iter() {
+            if piece
+                .filters
+                .iter()
+                .map(|test| self.scope.axes_of(test))
+                .any(|axes| axes & space != 0 && axes & !space != 0)
+            {
+                return Err(Report::new(
+                    pending.place_span,
+                    "the place of an integral cannot move with time or a parameter",
+                )
+                .help("put the test under the integral, as in `integral(if(x < t, u, 0))`"));
+            }
+            let when = piece.across_space(self.scope);
+            match groups.iter_mut().find(|(known, _)| known.slices == when.slices && known.filters == when.filters) {
+                Some((_, pieces)) => pieces.push(piece.clone()),
+                None => groups.push((when, vec![piece.clone()])),
+            }
+        }
+        if groups.len() == 1 {
+            return Ok(vec![pending.clone()]);
+        }
+        Ok(groups
+            .into_iter()
+            .enumerate()
+            .map(|(index, (_, pieces))| pending.moved(&index.to_string(), pieces))
+            .collect())
+    }
+
+    fn is_one_point(&self, pieces: &[Piece]) -> bool {
+        matches!(pieces, [piece] if self.scope.space.iter().all(|&axis| piece.held_at(axis).is_some()))
+    }
+
+    /// The integrals in `expr`. Their derivatives in time and the parameters are taken under the sign.
+    fn sums(&mut self, expr: &Expr, pending: &mut Pending) -> Result<Vec<Sum>> {
+        let mut sums = Vec::new();
+        for term in expr.field_terms() {
+            let Some(integral) = integral_index(&term).map(|index| self.ledger.integrals[index].clone()) else {
+                continue;
+            };
+            let mut lowering = Lowering::new(self.scope, &mut self.ledger);
+            let along = |value: Value, axis| lowering.along(&value, axis, pending.origin.span);
+            let integrand = term.derivative.axes().try_fold(Value::real(integral.integrand), along)?.re;
+            pending.origin.differentiated.extend(lowering.into_differentiated());
+            let integrand = self.with_stand_ins(&integrand, pending)?;
+            let regions = self.regions_of(&integrand);
+            let sampler = self.sampler(pending, regions.clone())?;
+            let integrand = if integral.mean { integrand / sampler.space_measure() } else { integrand };
+            sums.push(Sum { symbol: Symbol::Field(term), integrand, regions, sampler });
+        }
+        Ok(sums)
+    }
+
+    /// `expr` with a hidden unknown or field for each of its integrals.
+    pub(super) fn with_stand_ins(&mut self, expr: &Expr, pending: &Pending) -> Result<Expr> {
+        // A point has no extent, so an integral there is over the body.
+        let mut over = match self.is_one_point(&pending.origin.pieces) {
+            true => pending.moved("body", vec![pending.origin.pieces[0].across_space(self.scope)]),
+            false => pending.clone(),
+        };
+        over.origin.is_auxiliary = true;
+        let mut replacements = HashMap::new();
+        for term in expr.field_terms().into_iter().filter(|term| integral_index(term).is_some()) {
+            let key = (over.place_name.clone(), Expr::symbol(Symbol::Field(term.clone())));
+            if !self.stand_ins.contains_key(&key) {
+                for sum in self.sums(&key.1, &mut over)? {
+                    let stand_in = self.stand_in(&term, &sum);
+                    self.push(-&stand_in, Some(sum.integrand), sum.sampler, &over)?;
+                    self.stand_ins.insert(key.clone(), stand_in);
+                }
+            }
+            replacements.insert(Symbol::Field(term), self.stand_ins[&key].clone());
+        }
+        Ok(expr.substitute(|symbol| replacements.get(symbol).cloned()))
+    }
+
+    fn stand_in(&mut self, term: &FieldTerm, sum: &Sum) -> Expr {
+        let name = format!("integral {}", self.stand_ins.len() + 1);
+        let free: u64 = sum.sampler.free_axes().iter().enumerate().map(|(axis, &free)| u64::from(free) << axis).sum();
+        let arguments = term.arguments & free;
+        if arguments != 0 {
+            self.fields.push(Field { name, arguments, region: None, hidden: true });
+            return Expr::field(self.fields.len() - 1, arguments);
+        }
+        self.unknowns.push(Unknown { name, guess: self.guess(sum), min: None, max: None, hidden: true });
+        Expr::symbol(Symbol::Unknown(self.unknowns.len() - 1))
+    }
+
+    /// The integral with every field and derivative at one, which is its value if it has none.
+    fn guess(&self, sum: &Sum) -> f64 {
+        let known = sum.integrand.substitute(|symbol| match symbol {
+            Symbol::Coordinate(_) => None,
+            Symbol::Unknown(index) => Some(self.unknowns[*index].guess.into()),
+            _ => Some(1.0.into()),
+        });
+        let points = sum.sampler.draw_evenly(GUESS_POINTS, 0);
+        let coordinates: Vec<Symbol> = (0..points.coordinates.len()).map(Symbol::Coordinate).collect();
+        let columns: Vec<&[f64]> = points.coordinates.iter().map(Vec::as_slice).collect();
+        let values = Tape::compile(&coordinates, &[known]).evaluate_columns(&columns, points.len());
+        let guess = values[0].iter().sum::<f64>() / points.len() as f64 * sum.sampler.space_measure();
+        if guess.is_normal() { guess } else { 1.0 }
+    }
+}
+
+impl Pending {
+    /// The same statement at other `pieces`, which `name` tells from those it had.
+    fn moved(&self, name: &str, pieces: Vec<Piece>) -> Self {
+        let mut moved = self.clone();
+        moved.place_name = format!("{} #{name}", self.place_name);
+        moved.origin.pieces = pieces.into();
+        moved
+    }
+}
+
+fn is_linear_in_integrals(expr: &Expr) -> bool {
+    const NONLINEAR: u8 = 2;
+    let degree = expr.fold(|node, of: &[u8]| match node.kind() {
+        Kind::Symbol(Symbol::Field(term)) => integral_index(term).is_some().into(),
+        Kind::Binary(Binary::Add | Binary::Sub, ..) => of[0].max(of[1]),
+        Kind::Binary(Binary::Mul, ..) => (of[0] + of[1]).min(NONLINEAR),
+        Kind::Binary(Binary::Div, ..) if of[1] == 0 => of[0],
+        Kind::Select(..) if of[0] == 0 => of[1].max(of[2]),
+        _ if of.iter().all(|&degree| degree == 0) => 0,
+        _ => NONLINEAR,
+    });
+    degree < NONLINEAR
+}

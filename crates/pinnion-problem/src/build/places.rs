@@ -1,0 +1,179 @@
+//! Reads a place as a list of alternatives, keeping what the checks need to know of each.
+
+use std::sync::Arc;
+
+use pinnion_geometry::{Domain, Place, Sampler};
+use pinnion_lang::{Expr, Symbol, Tape};
+
+use super::shapes::Shapes;
+use crate::diagnostic::{Report, Result, Span};
+use crate::limits;
+use crate::meaning::{Ledger, Lowering, Scope};
+use crate::syntax::{Form, Level, Node, Operator, Preposition, operands};
+use crate::wording::number;
+
+/// The share of a range by which a slice may miss it, for the sake of rounding.
+const SLACK: f64 = 1e-9;
+
+/// One alternative of a place: all of its demands hold together.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Piece {
+    /// Axes and the values that they are held at.
+    pub slices: Vec<(usize, f64)>,
+    /// Tests of the coordinates.
+    pub filters: Vec<Expr>,
+    /// Edges and regions.
+    shapes: Vec<Place>,
+}
+
+impl Piece {
+    pub fn held_at(&self, axis: usize) -> Option<f64> {
+        self.slices.iter().find(|&&(held, _)| held == axis).map(|&(_, value)| value)
+    }
+
+    /// Whether it lies on the edge of the body or of a shape, by name and not as a slice.
+    pub fn is_on_edge(&self) -> bool {
+        self.shapes.iter().any(|place| !matches!(place, Place::In(_)))
+    }
+
+    /// This piece, let loose in space.
+    pub(super) fn across_space(&self, scope: &Scope) -> Self {
+        let slices = self.slices.iter().filter(|(axis, _)| !scope.space.contains(axis));
+        let filters = self.filters.iter().filter(|test| scope.axes_of(test) & scope.space_axes() == 0);
+        Self { slices: slices.copied().collect(), filters: filters.cloned().collect(), shapes: Vec::new() }
+    }
+
+    fn and(&self, other: &Self) -> Self {
+        Self {
+            slices: [&self.slices[..], &other.slices].concat(),
+            filters: [&self.filters[..], &other.filters].concat(),
+            shapes: [&self.shapes[..], &other.shapes].concat(),
+        }
+    }
+
+    fn demands(&self) -> usize {
+        self.slices.len() + self.filters.len() + self.shapes.len()
+    }
+
+    pub(crate) fn place(&self, axes: usize) -> Place {
+        let coordinates: Vec<Symbol> = (0..axes).map(Symbol::Coordinate).collect();
+        let slices = self.slices.iter().map(|&(axis, value)| Place::Slice { axis, value });
+        let filters = self.filters.iter().map(|test| {
+            let tape = Tape::compile(&coordinates, std::slice::from_ref(test));
+            Place::Filter(Arc::new(move |point: &[f64]| tape.evaluate(point)[0] != 0.0))
+        });
+        Place::And(slices.chain(self.shapes.iter().cloned()).chain(filters).collect())
+    }
+}
+
+pub(super) struct PlaceReader<'a, 'b> {
+    pub scope: &'a Scope,
+    pub domain: &'a Domain,
+    pub shapes: &'a mut Shapes<'b>,
+    pub ledger: &'a mut Ledger,
+    /// The last `at`, `on` or `in`, which holds for the shapes that follow it.
+    pub preposition: Preposition,
+}
+
+impl PlaceReader<'_, '_> {
+    pub fn pieces(&mut self, node: &Node) -> Result<Vec<Piece>> {
+        let within_limit = |size: usize| match size {
+            0..=limits::PLACE_SIZE => Ok(()),
+            _ => Err(super::too_many("parts in this place", limits::PLACE_SIZE, node.span).help("split the statement")),
+        };
+        match &node.form {
+            Form::Placed(preposition, inner) => {
+                self.preposition = *preposition;
+                self.pieces(inner)
+            }
+            Form::Chain(Level::Or, first, rest) => operands(first, rest).try_fold(Vec::new(), |mut all, part| {
+                let pieces = self.pieces(part)?;
+                within_limit(all.len() + pieces.len())?;
+                self.warn_if_empty(&pieces, part.span);
+                all.extend(pieces);
+                Ok(all)
+            }),
+            Form::Chain(Level::And, first, rest) => {
+                operands(first, rest).try_fold(vec![Piece::default()], |all, part| {
+                    let pieces = self.pieces(part)?;
+                    within_limit(all.len() * pieces.len())?;
+                    let both: Vec<Piece> =
+                        all.iter().flat_map(|one| pieces.iter().map(|other| one.and(other))).collect();
+                    both.iter().try_for_each(|piece| within_limit(piece.demands())).map(|()| both)
+                })
+            }
+            Form::Chain(Level::Comparison, first, rest) => Ok(vec![match &rest[..] {
+                [(Operator::Equal, second)] => self.slice(first, second, node.span)?,
+                _ => self.filter(node)?,
+            }]),
+            Form::Number(value) => Err(Report::new(node.span, "a number is not a place").help(format!(
+                "name the coordinate each time, as in `{} = {}`",
+                self.scope.axes[0],
+                number(*value)
+            ))),
+            _ => Ok(vec![Piece { shapes: vec![self.of_shapes(node)?], ..Piece::default() }]),
+        }
+    }
+
+    /// An empty alternative would otherwise go unnoticed beside the others.
+    fn warn_if_empty(&mut self, pieces: &[Piece], span: Span) {
+        let place = Place::Or(pieces.iter().map(|piece| piece.place(self.scope.axes.len())).collect());
+        if let Err(error) = Sampler::new(self.domain, &place) {
+            self.ledger.warnings.push(Report::new(span, error.to_string()));
+        }
+    }
+
+    fn slice(&mut self, left: &Node, right: &Node, span: Span) -> Result<Piece> {
+        let axis_of = |node: &Node| self.scope.axis(node.as_name()?);
+        let found = axis_of(left).map(|axis| (axis, right)).or(axis_of(right).map(|axis| (axis, left)));
+        let mut lowering = Lowering::new(self.scope, self.ledger);
+        let slanted = "a curved or slanted edge is that of a shape, as in `on disk(0, 0, 1)`";
+        let Some((axis, value)) = found else {
+            let report = lowering.axis(left).err().unwrap_or_else(|| Report::new(span, "this is not a slice"));
+            return Err(report.help_if(left.as_name().is_none().then(|| slanted.into())));
+        };
+        let varies = lowering.real(value, "the position of a slice")?.as_constant().is_none();
+        let value = lowering.constant(value, "the position of a slice").map_err(|report| {
+            report.help_if(varies.then(|| format!("{slanted}; a moving edge is fixed by a change of coordinates")))
+        })?;
+        let range = &self.domain.axes()[axis];
+        let slack = SLACK * (range.high - range.low);
+        if value < range.low - slack || value > range.high + slack {
+            let (name, low, high) = (&range.name, range.low, range.high);
+            return Err(Report::new(
+                span,
+                format!("`{name} = {value}` is outside the domain, where `{name}` runs from {low} to {high}"),
+            )
+            .help("check the value and its unit; for an end of the range, use the same expression as in [domain]"));
+        }
+        let end = [range.low, range.high].into_iter().find(|end| (end - value).abs() <= slack);
+        Ok(Piece { slices: vec![(axis, end.unwrap_or(value))], ..Piece::default() })
+    }
+
+    fn filter(&mut self, node: &Node) -> Result<Piece> {
+        let test = Lowering::new(self.scope, self.ledger).test(node)?;
+        self.ledger.admit(&test, node.span)?;
+        let is_open = |expr: &Expr| expr.symbols().iter().any(|symbol| !matches!(symbol, Symbol::Coordinate(_)));
+        if is_open(&test) {
+            return Err(Report::new(self.scope.culprit(node, is_open), "a place may depend on coordinates only")
+                .help("to switch on a field or a normal, use `if(…)` in the statement itself"));
+        }
+        Ok(Piece { filters: vec![test], ..Piece::default() })
+    }
+
+    fn of_shapes(&mut self, node: &Node) -> Result<Place> {
+        Ok(match &node.form {
+            Form::Name(name) if name == "boundary" && !self.shapes.is_declared(name) => Place::Boundary,
+            Form::Call(name, arguments) if name.text == "interface" => {
+                let [from, into] = &arguments[..] else {
+                    return Err(
+                        Report::new(node.span, "an interface lies between two shapes").help("write `interface(A, B)`")
+                    );
+                };
+                Place::Interface(self.shapes.shape(from, self.ledger)?, self.shapes.shape(into, self.ledger)?)
+            }
+            _ if self.preposition == Preposition::In => Place::In(self.shapes.shape(node, self.ledger)?),
+            _ => Place::On(self.shapes.shape(node, self.ledger)?),
+        })
+    }
+}

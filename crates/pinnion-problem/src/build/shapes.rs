@@ -1,0 +1,222 @@
+//! Shape expressions, and the names that `[shapes]` and meshes give them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use pinnion_geometry::{Axis, Domain, GeometryError, Mesh, Place, Sampler, Shape};
+
+use crate::diagnostic::{Report, Result, Span};
+use crate::file::{Document, Number, landed_in};
+use crate::limits;
+use crate::meaning::{Ledger, Lowering, Scope};
+use crate::order::dependencies_first;
+use crate::sources::Files;
+use crate::syntax::{self, Form, Level, Name, Node, Operator};
+use crate::wording::{count, list, number, quoted_list, suggestion};
+
+/// Each kind of solid and its arguments.
+const SOLIDS: &[(&str, &str)] = &[
+    ("interval", "a, b"),
+    ("rectangle", "x0, y0, x1, y1"),
+    ("disk", "x, y, r"),
+    ("ellipse", "x, y, a, b"),
+    ("polygon", "x0, y0, x1, y1, x2, y2, …"),
+    ("cuboid", "x0, y0, z0, x1, y1, z1"),
+    ("sphere", "x, y, z, r"),
+    ("cylinder", "x0, y0, z0, x1, y1, z1, r"),
+    ("stl", "'part.stl'"),
+    ("gmsh", "'part.msh'"),
+];
+
+/// The share of the box by which a mesh may stick out of it unremarked, as bounds are typed to a few digits.
+const MESH_SLACK: f64 = 1e-6;
+
+/// A shape, and how many solids it is made of.
+type Sized = (Shape, usize);
+
+pub(super) struct Shapes<'a> {
+    pub files: Files<'a>,
+    scope: &'a Scope,
+    axes: &'a [Axis],
+    named: BTreeMap<String, Sized>,
+    /// By the function and the file.
+    meshes: HashMap<(String, String), Shape>,
+}
+
+/// A `shape` that is typed below `[define]` would pass for a definition.
+pub(super) fn check_not_defined(document: &Document) -> Result<()> {
+    let is_shape = |word: &str| {
+        word == "box"
+            || SOLIDS.iter().any(|&(solid, _)| solid == word)
+            || document.shapes.iter().any(|shape| shape.name.value == word)
+    };
+    for entry in document.definitions.iter().filter(|entry| entry.name.value == "shape") {
+        if matches!(&entry.value, Number::Formula(text) if text.value.split(|c| !syntax::is_name_part(c)).any(is_shape))
+        {
+            return Err(landed_in(&entry.name, "define"));
+        }
+    }
+    Ok(())
+}
+
+fn fault(span: Span) -> impl Fn(GeometryError) -> Report {
+    move |error| Report::new(span, error.to_string())
+}
+
+impl<'a> Shapes<'a> {
+    pub fn new(
+        document: &Document,
+        scope: &'a Scope,
+        axes: &'a [Axis],
+        files: Files<'a>,
+        ledger: &mut Ledger,
+    ) -> Result<Self> {
+        let mut shapes = Self { files, scope, axes, named: BTreeMap::new(), meshes: HashMap::new() };
+        let names: Vec<_> = document.shapes.iter().map(|entry| &entry.name).collect();
+        names.iter().try_for_each(|name| Scope::check_name(&name.value, name.span()))?;
+        let texts = document.shapes.iter().map(|entry| &entry.value).chain(&document.shape);
+        let trees: Vec<Node> = texts.map(syntax::expression).collect::<Result<_>>()?;
+
+        // Meshes come first, as any shape may use their groups.
+        for node in trees.iter().flat_map(Node::descendants) {
+            if matches!(&node.form, Form::Call(name, _) if name.text == "gmsh") {
+                shapes.shape(node, ledger)?;
+            }
+        }
+        let index: HashMap<&str, usize> = names.iter().map(|name| name.value.as_str()).zip(0..).collect();
+        let uses: Vec<_> = trees
+            .iter()
+            .map(|tree| names_in(tree).iter().filter_map(|name| index.get(name).copied()).collect())
+            .collect();
+        for next in dependencies_first(&names, &uses)? {
+            let shape = shapes.sized(&trees[next], ledger)?;
+            shapes.named.insert(names[next].value.clone(), shape);
+        }
+        Ok(shapes)
+    }
+
+    pub fn is_declared(&self, name: &str) -> bool {
+        self.named.contains_key(name)
+    }
+
+    pub fn shape(&mut self, node: &Node, ledger: &mut Ledger) -> Result<Shape> {
+        Ok(self.sized(node, ledger)?.0)
+    }
+
+    /// A shape in which a field exists.
+    pub fn region(&mut self, node: &Node, domain: &Domain, ledger: &mut Ledger) -> Result<Shape> {
+        let shape = self.shape(node, ledger)?;
+        Sampler::new(domain, &Place::In(shape.clone())).map_err(fault(node.span))?;
+        Ok(shape)
+    }
+
+    fn sized(&mut self, node: &Node, ledger: &mut Ledger) -> Result<Sized> {
+        let not_a_shape = |span| {
+            Report::new(span, "this is not a shape").help("join shapes such as `disk(0, 0, 1)` with `+`, `-` and `&`")
+        };
+        match &node.form {
+            Form::Name(name) | Form::Quoted(name) => self.lookup(name, node.span),
+            Form::Call(name, arguments) => Ok((self.solid(name, arguments, node.span, ledger)?, 1)),
+            Form::Chain(Level::Sum | Level::Product, first, rest) => {
+                rest.iter().try_fold(self.sized(first, ledger)?, |(left, size), (operator, next)| {
+                    let (right, more) = self.sized(next, ledger)?;
+                    if size + more > limits::SHAPE_SIZE {
+                        return Err(super::too_many("solids in this shape", limits::SHAPE_SIZE, next.span));
+                    }
+                    match operator {
+                        Operator::Plus => Ok((left.union(&right), size + more)),
+                        Operator::Minus => Ok((left.difference(&right), size + more)),
+                        Operator::Intersect => Ok((left.intersection(&right), size + more)),
+                        _ => Err(not_a_shape(node.span)),
+                    }
+                })
+            }
+            _ => Err(not_a_shape(node.span)),
+        }
+    }
+
+    fn lookup(&self, name: &str, span: Span) -> Result<Sized> {
+        let whole = (name == "box").then(|| (Shape::whole_box(), 1));
+        self.named.get(name).cloned().or(whole).ok_or_else(|| {
+            let known = || self.named.keys().map(String::as_str).chain(["box"]);
+            let slice = self.scope.axis(name).map(|_| format!("name a slice with its value, as in `{name} = 0`"));
+            let all =
+                || format!("the shapes are {}; a side of the box is a slice such as `x = 0`", quoted_list(known()));
+            Report::new(span, format!("there is no shape or place `{name}`"))
+                .help(slice.or_else(|| suggestion(name, known().chain(["boundary"]))).unwrap_or_else(all))
+        })
+    }
+
+    fn solid(&mut self, name: &Name, arguments: &[Node], span: Span, ledger: &mut Ledger) -> Result<Shape> {
+        let kind = name.text.as_str();
+        let Some((_, usage)) = SOLIDS.iter().find(|(known, _)| *known == kind) else {
+            let kinds = || SOLIDS.iter().map(|&(kind, _)| kind);
+            return Err(Report::new(name.span, format!("there is no kind of shape `{kind}`"))
+                .help(suggestion(kind, kinds()).unwrap_or_else(|| format!("the kinds are {}", quoted_list(kinds())))));
+        };
+        let misused = |message: String| Report::new(span, message).help(format!("write it as `{kind}({usage})`"));
+        if matches!(kind, "stl" | "gmsh") {
+            let [Node { form: Form::Quoted(file), span }] = arguments else {
+                return Err(misused(format!("`{kind}` takes the name of a file, in single quotes")));
+            };
+            return self.mesh(kind, file, *span, ledger);
+        }
+        let mut lowering = Lowering::new(self.scope, ledger);
+        let numbers = arguments.iter().map(|argument| lowering.constant(argument, "a size or position of a shape"));
+        let numbers: Vec<f64> = numbers.collect::<Result<_>>()?;
+        let solid = match (kind, &numbers[..]) {
+            ("interval", &[a, b]) => Shape::interval(a, b),
+            ("rectangle", &[x0, y0, x1, y1]) => Shape::rectangle(x0, y0, x1, y1),
+            ("disk", &[x, y, r]) => Shape::disk(x, y, r),
+            ("ellipse", &[x, y, a, b]) => Shape::ellipse(x, y, a, b),
+            ("polygon", corners) => Shape::polygon(corners),
+            ("cuboid", &[x0, y0, z0, x1, y1, z1]) => Shape::cuboid([x0, y0, z0], [x1, y1, z1]),
+            ("sphere", &[x, y, z, r]) => Shape::sphere([x, y, z], r),
+            ("cylinder", &[x0, y0, z0, x1, y1, z1, r]) => Shape::cylinder([x0, y0, z0], [x1, y1, z1], r),
+            _ => return Err(misused(format!("`{kind}` cannot take {}", count(numbers.len(), "number")))),
+        };
+        solid.map_err(fault(span))
+    }
+
+    fn mesh(&mut self, kind: &str, file: &str, span: Span, ledger: &mut Ledger) -> Result<Shape> {
+        let key = (kind.to_owned(), file.to_owned());
+        if let Some(shape) = self.meshes.get(&key) {
+            return Ok(shape.clone());
+        }
+        let bytes = self.files.keep(file, span)?;
+        let shape = if kind == "stl" {
+            Shape::from_stl(&bytes).map_err(fault(span))?
+        } else {
+            let mesh = Mesh::from_gmsh(&bytes).map_err(fault(span))?;
+            for (name, group) in mesh.groups() {
+                // Groups of one name in several meshes are one place.
+                let joined = self.named.get(&name).map(|(earlier, size)| (earlier.union(&group), size + 1));
+                self.named.insert(name, joined.unwrap_or((group, 1)));
+            }
+            mesh.shape()
+        };
+        ledger.warnings.extend(self.overhang(&shape, file, span));
+        self.meshes.insert(key, shape.clone());
+        Ok(shape)
+    }
+
+    fn overhang(&self, mesh: &Shape, file: &str, span: Span) -> Option<Report> {
+        let bounds = mesh.bounds().filter(|bounds| bounds.len() == self.scope.space.len())?;
+        let ranges = || bounds.iter().zip(self.scope.space.iter().map(|&axis| &self.axes[axis]));
+        ranges().find(|&(&(low, high), axis)| {
+            (axis.low - low).max(high - axis.high)
+                > MESH_SLACK * (axis.high - axis.low) + f64::from(f32::EPSILON) * high.abs().max(low.abs())
+        })?;
+        let own = ranges().map(|(&(low, high), axis)| format!("`{} = [{}, {}]`", axis.name, number(low), number(high)));
+        let report = Report::new(span, format!("`{file}` sticks out of [domain], and is cut to it"));
+        Some(report.help(format!("its own bounds are {}; use them to keep all of it, and check its unit", list(own))))
+    }
+}
+
+/// The names of shapes in a tree. Those in the arguments of a solid are numbers.
+fn names_in(node: &Node) -> Vec<&str> {
+    match &node.form {
+        Form::Name(name) | Form::Quoted(name) => vec![name],
+        Form::Call(..) => Vec::new(),
+        _ => node.children().into_iter().flat_map(names_in).collect(),
+    }
+}

@@ -1,0 +1,85 @@
+//! Says what was understood of a problem.
+
+use pinnion_geometry::AxisKind;
+
+use crate::wording::{count, list, number};
+use crate::{Field, Problem, Role, Statement, Unknown};
+
+impl Problem {
+    /// What was understood, for `pinnion check`: coordinates, fields, each statement and its place, unknowns, data.
+    pub fn describe(&self) -> String {
+        let statements = |role| self.statements.iter().filter(move |s| s.role == role).map(|s| self.statement(s));
+        let measurements = self.measurements.iter().map(|measured| {
+            let noise = measured.sigma.map_or(String::new(), |sigma| format!(", with noise {}", number(sigma)));
+            format!("{}: {}{noise}", measured.label, count(measured.values.len(), "value"))
+        });
+        let sections: [(&str, Vec<String>); 6] = [
+            ("Domain", self.domain_lines()),
+            ("Fields", self.fields.iter().filter(|field| !field.hidden).map(|field| self.field(field)).collect()),
+            ("Equations", statements(Role::Equation).collect()),
+            ("Conditions", statements(Role::Condition).collect()),
+            ("Unknowns", self.unknowns.iter().filter(|unknown| !unknown.hidden).map(unknown).collect()),
+            ("Data", measurements.collect()),
+        ];
+        let mut lines = Vec::from_iter(self.title.clone());
+        for (heading, mut items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
+            // The two halves of a complex statement read the same.
+            items.dedup();
+            lines.push(format!("{heading}:"));
+            lines.extend(items.iter().map(|item| format!("  {item}")));
+        }
+        lines.join("\n")
+    }
+
+    fn domain_lines(&self) -> Vec<String> {
+        let axes = self.domain.axes().iter().map(|axis| {
+            let kind = match axis.kind {
+                AxisKind::Space => "space",
+                AxisKind::Time => "time",
+                AxisKind::Parameter => "parameter",
+            };
+            let periodic = if axis.periodic { ", periodic" } else { "" };
+            format!("{} from {} to {} ({kind}{periodic})", axis.name, number(axis.low), number(axis.high))
+        });
+        let dimension = self.scope.space.len();
+        let body = (dimension > 0).then(|| format!("a body of {}", extent(dimension, self.domain.volume())));
+        axes.chain(body).collect()
+    }
+
+    fn field(&self, field: &Field) -> String {
+        let arguments = self.scope.axes.iter().enumerate().filter(|(axis, _)| field.arguments >> axis & 1 == 1);
+        let arguments: Vec<&str> = arguments.map(|(_, name)| name.as_str()).collect();
+        format!("{}({}){}", field.name, arguments.join(", "), if field.region.is_some() { ", in a region" } else { "" })
+    }
+
+    fn statement(&self, statement: &Statement) -> String {
+        let (sampler, free) = (&statement.sampler, statement.sampler.free_axes());
+        let others = (0..free.len()).filter(|axis| free[*axis] && !self.scope.space.contains(axis));
+        let throughout: Vec<&String> = others.map(|axis| &self.scope.axes[axis]).collect();
+        let mut place = Vec::new();
+        if !self.scope.space.is_empty() {
+            let dimension = sampler.dimension().saturating_sub(throughout.len());
+            let over = if statement.integrand.is_some() { "integrated over" } else { "over" };
+            place.push(format!("{over} {}", extent(dimension, sampler.space_measure())));
+        }
+        place.extend((!throughout.is_empty()).then(|| format!("for each {}", list(throughout))));
+        let text = statement.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        if place.is_empty() { text } else { format!("{text}   ({})", place.join(", ")) }
+    }
+}
+
+fn extent(dimension: usize, measure: f64) -> String {
+    match dimension {
+        0 => count(measure.round() as usize, "point"),
+        1 => format!("length {}", number(measure)),
+        2 => format!("area {}", number(measure)),
+        _ => format!("volume {}", number(measure)),
+    }
+}
+
+fn unknown(unknown: &Unknown) -> String {
+    let bounds = [("at least", unknown.min), ("at most", unknown.max)];
+    let bounds: String =
+        bounds.iter().filter_map(|(words, bound)| Some(format!(", {words} {}", number((*bound)?)))).collect();
+    format!("{}: starts at {}{bounds}", unknown.name, number(unknown.guess))
+}

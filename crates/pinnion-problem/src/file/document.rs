@@ -1,0 +1,196 @@
+//! The layout of a problem file: which keys it has, and what type of value each holds.
+
+use toml::de::DeTable;
+
+use super::repair::Repaired;
+use super::settings;
+use super::value::{TOP_KEYS, Text, Value};
+use crate::diagnostic::{Report, Result, Span};
+use crate::{DeviceSettings, NetworkSettings, TrainSettings, limits};
+
+const TABLES: &[&str] =
+    &["domain", "parameters", "define", "shapes", "unknowns", "data", "tables", "exact", "network", "train", "device"];
+
+/// A problem file whose expressions are still text.
+#[derive(Default)]
+pub(crate) struct Document {
+    pub title: Option<String>,
+    pub fields: Vec<Text>,
+    pub equations: Vec<Text>,
+    pub conditions: Vec<Text>,
+    pub periodic: Vec<Text>,
+    pub shape: Option<Text>,
+    pub domain: Vec<Entry<Range>>,
+    pub parameters: Vec<Entry<Range>>,
+    pub definitions: Vec<Entry<Number>>,
+    pub shapes: Vec<Entry<Text>>,
+    pub unknowns: Vec<Entry<UnknownEntry>>,
+    pub data: Vec<Data>,
+    pub tables: Vec<Entry<Text>>,
+    pub exact: Vec<Entry<Number>>,
+    pub network: NetworkSettings,
+    pub activation: Option<Span>,
+    pub train: TrainSettings,
+    pub device: DeviceSettings,
+}
+
+/// `name = value` in a table whose keys are the user's own.
+pub(crate) struct Entry<T> {
+    pub name: Text,
+    pub value: T,
+}
+
+/// A number, written out or as an expression.
+pub(crate) enum Number {
+    Plain(f64, Span),
+    Formula(Text),
+}
+
+impl Number {
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Plain(_, span) => *span,
+            Self::Formula(text) => text.span(),
+        }
+    }
+}
+
+pub(crate) type Range = [Number; 2];
+
+#[derive(Default)]
+pub(crate) struct UnknownEntry {
+    pub guess: Option<Number>,
+    pub min: Option<Number>,
+    pub max: Option<Number>,
+}
+
+pub(crate) struct Data {
+    pub file: Text,
+    pub sigma: Option<Sigma>,
+    pub columns: Vec<Entry<Text>>,
+}
+
+pub(crate) enum Sigma {
+    All(Number),
+    Each(Vec<Entry<Number>>),
+}
+
+impl Document {
+    pub fn parse(text: &str) -> Result<Self> {
+        if text.len() > limits::FILE_BYTES {
+            return Err(Self::too_large());
+        }
+        let file = Repaired::new(text);
+        let table = DeTable::parse(&file.toml).map_err(|error| file.explain(&error))?;
+        let mut document = Self::default();
+        for (key, value) in table.get_ref() {
+            document.take(&Value::new(key, value, &file))?;
+        }
+        let missing = |what: &str, example: &str| {
+            Err(Report::new(Span::default(), format!("the problem has no {what}")).help(format!("add {example}")))
+        };
+        if document.fields.is_empty() {
+            return missing("`fields`", "what to solve for at the top of the file, as in `fields = [\"u\"]`");
+        }
+        if document.equations.is_empty() {
+            return missing("`equations`", "them at the top of the file, as in `equations = [\"u_t = u_xx\"]`");
+        }
+        if document.domain.is_empty() && document.parameters.is_empty() {
+            return missing("coordinates", "a line `[domain]`, and below it each one's range, as in `x = [0, 1]`");
+        }
+        Ok(document)
+    }
+
+    pub fn too_large() -> Report {
+        Report::new(None, format!("the problem file is larger than the limit of {} MiB", limits::FILE_BYTES >> 20))
+            .help("keep long lists of numbers in files of their own, under [tables] or [[data]]")
+    }
+
+    fn take(&mut self, value: &Value) -> Result<()> {
+        match value.name() {
+            "title" => self.title = Some(value.text()?.value),
+            "fields" => self.fields = value.texts()?,
+            "equations" => self.equations = value.texts()?,
+            "conditions" => self.conditions = value.texts()?,
+            "periodic" => self.periodic = value.texts()?,
+            "shape" => self.shape = Some(value.text()?),
+            "domain" => self.domain = named(value, range)?,
+            "parameters" => self.parameters = named(value, parameter_range)?,
+            "define" => self.definitions = named(value, number)?,
+            "shapes" => self.shapes = named(value, Value::text)?,
+            "unknowns" => self.unknowns = named(value, unknown)?,
+            "data" => self.data = value.items().iter().map(data).collect::<Result<_>>()?,
+            "tables" => self.tables = named(value, Value::text)?,
+            "exact" => self.exact = named(value, number)?,
+            "network" => (self.network, self.activation) = settings::network(value)?,
+            "train" => self.train = settings::train(value)?,
+            "device" => self.device = settings::device(value)?,
+            name => {
+                let home = settings::table_of(name).or((value.number().is_some()).then_some("define"));
+                let report = value.unknown_key(&[TOP_KEYS, TABLES].concat());
+                return Err(report.help_if(home.map(|table| format!("`{name}` would belong below a line `[{table}]`"))));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn named<'a, T>(table: &Value<'a>, read: impl Fn(&Value<'a>) -> Result<T>) -> Result<Vec<Entry<T>>> {
+    table.entries()?.iter().map(|entry| Ok(Entry { name: entry.key.clone(), value: read(entry)? })).collect()
+}
+
+fn number(value: &Value) -> Result<Number> {
+    match value.number() {
+        Some(number) => Ok(Number::Plain(number, value.span())),
+        None => value.text().map(Number::Formula).map_err(|_| value.must_be("a number, or an expression in quotes")),
+    }
+}
+
+fn range(value: &Value) -> Result<Range> {
+    match &value.items()[..] {
+        [low, high] => Ok([number(low)?, number(high)?]),
+        _ => Err(value.must_be(&format!("a range of two bounds, as in `{} = [0, 1]`", value.name()))),
+    }
+}
+
+fn parameter_range(value: &Value) -> Result<Range> {
+    let fixed = (!value.is_list()).then(|| "a name with one fixed value belongs in [define]".into());
+    range(value).map_err(|report| report.help_if(fixed))
+}
+
+fn unknown(value: &Value) -> Result<UnknownEntry> {
+    let mut unknown = UnknownEntry::default();
+    if !value.is_table() {
+        let wrong = |_| value.must_be("a guess, or a table such as `{ guess = 1, min = 0, max = 10 }`");
+        return Ok(UnknownEntry { guess: Some(number(value).map_err(wrong)?), ..unknown });
+    }
+    for entry in value.entries()? {
+        let slot = match entry.name() {
+            "guess" => &mut unknown.guess,
+            "min" => &mut unknown.min,
+            "max" => &mut unknown.max,
+            _ => return Err(entry.unknown_key(&["guess", "min", "max"])),
+        };
+        *slot = Some(number(&entry)?);
+    }
+    Ok(unknown)
+}
+
+fn data(value: &Value) -> Result<Data> {
+    let (mut file, mut sigma, mut columns) = (None, None, Vec::new());
+    if value.is_text() {
+        return Ok(Data { file: value.text()?, sigma, columns });
+    }
+    for entry in value.entries()? {
+        match entry.name() {
+            "file" => file = Some(entry.text()?),
+            "sigma" if entry.is_table() => sigma = Some(Sigma::Each(named(&entry, number)?)),
+            "sigma" => sigma = Some(Sigma::All(number(&entry)?)),
+            "columns" if entry.is_table() => columns = named(&entry, Value::text)?,
+            "columns" => return Err(entry.must_be("a table of headers, as in `{ x = \"X\", u = \"u (1)\" }`")),
+            _ => return Err(entry.unknown_key(&["file", "sigma", "columns"])),
+        }
+    }
+    let missing = || Report::new(value.span(), "this [[data]] has no `file`").help("add `file = \"measured.csv\"`");
+    Ok(Data { file: file.ok_or_else(missing)?, sigma, columns })
+}

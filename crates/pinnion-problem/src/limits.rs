@@ -1,0 +1,29 @@
+//! The sizes past which a problem is refused. Each is far above real use, and is listed in the manual.
+
+pub(crate) const FILE_BYTES: usize = 1 << 20;
+/// A mesh or a table, which is held in memory whole.
+pub(crate) const ATTACHMENT_BYTES: u64 = 1 << 30;
+/// Parentheses, calls, signs and powers inside one another. The parser recurses this deep.
+pub(crate) const NESTING: usize = 100;
+/// The longest chain of operations once definitions and derivatives are written out. Dropping recurses this deep.
+pub(crate) const DEPTH: usize = 2_000;
+/// Distinct operations in one expression.
+pub(crate) const EXPRESSION_SIZE: usize = 50_000;
+/// Operations visited while reading one file, which bounds the time that takes.
+pub(crate) const WORK: usize = 500_000;
+pub(crate) const NAME_LENGTH: usize = 100;
+pub(crate) const FIELDS: usize = 128;
+pub(crate) const UNKNOWNS: usize = 256;
+pub(crate) const DEFINITIONS: usize = 10_000;
+pub(crate) const STATEMENTS: usize = 1_000;
+pub(crate) const INTEGRALS: usize = 100;
+/// Entries of `[tables]`, and of `[[data]]`.
+pub(crate) const FILES: usize = 1_000;
+/// The derivatives of one field that a statement needs, counting all lower ones.
+pub(crate) const JET_WIDTH: usize = 1_024;
+/// Primitives in one shape once its names are written out.
+pub(crate) const SHAPE_SIZE: usize = 2_000;
+/// Alternatives in one place once `and` is multiplied over `or`.
+pub(crate) const PLACE_SIZE: usize = 256;
+pub(crate) const LAYERS: usize = 100;
+pub(crate) const LAYER_WIDTH: usize = 65_536;

@@ -1,0 +1,52 @@
+//! Works out the `[define]` table, whose entries may use each other in any order.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Ledger, Lowering, Meaning, Scope, Value};
+use crate::diagnostic::{Report, Result};
+use crate::file::{Entry, Number};
+use crate::order::dependencies_first;
+use crate::syntax::{self, Form, Node};
+
+impl Scope {
+    /// Adds the definitions. All other names must be declared by now.
+    pub fn define(&mut self, entries: &[Entry<Number>], ledger: &mut Ledger) -> Result<()> {
+        for Entry { name, .. } in entries {
+            self.declare(&name.value, name.span(), Meaning::Definition(Value::real(0.0), BTreeSet::new()))?;
+        }
+        let trees: Vec<Node> = entries.iter().map(|entry| entry.value.tree()).collect::<Result<_>>()?;
+        let index: HashMap<&str, usize> = entries.iter().map(|entry| entry.name.value.as_str()).zip(0..).collect();
+        let uses = |tree: &Node| {
+            let names = tree.descendants().into_iter().filter_map(Node::as_name);
+            names.flat_map(|name| self.bases(name)).filter_map(|base| index.get(base).copied()).collect()
+        };
+        let names: Vec<_> = entries.iter().map(|entry| &entry.name).collect();
+        for next in dependencies_first(&names, &trees.iter().map(uses).collect::<Vec<_>>())? {
+            let mut lowering = Lowering::new(self, ledger);
+            let value = lowering.value(&trees[next])?;
+            let differentiated = lowering.into_differentiated();
+            self.settle(&names[next].value, Meaning::Definition(value, differentiated));
+        }
+        Ok(())
+    }
+
+    /// The declared names that `name` is, or may be a derivative of.
+    fn bases<'a>(&self, name: &'a str) -> Vec<&'a str> {
+        match self.meaning(name) {
+            Some(_) => vec![name],
+            None => self.readings(name).into_iter().map(|reading| reading.base).collect(),
+        }
+    }
+}
+
+impl Number {
+    pub(crate) fn tree(&self) -> Result<Node> {
+        match *self {
+            Self::Plain(value, span) if value.is_finite() => Ok(Node { span, form: Form::Number(value) }),
+            Self::Plain(_, span) => {
+                Err(Report::new(span, "this number is not finite").help("numbers reach about 1e308"))
+            }
+            Self::Formula(ref text) => syntax::expression(text),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What reading the expressions of one file spends, and what it sets aside for later.
+
+use pinnion_lang::{Expr, FieldTerm, Kind, MAX_ORDER, Symbol};
+
+use crate::diagnostic::{Report, Result, Span};
+use crate::limits;
+
+/// Until its statement's place is known, an integral stands in expressions as a field of time and the parameters,
+/// numbered from here. That way its derivatives follow the usual rules.
+const FIRST_INTEGRAL: usize = usize::MAX / 2;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub integrals: Vec<Integral>,
+    pub differentiated: Vec<Differentiated>,
+    pub warnings: Vec<Report>,
+    work: usize,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Integral {
+    pub integrand: Expr,
+    pub mean: bool,
+}
+
+/// An expression that was differentiated though it may jump. Whether it does depends on the place where it is used.
+pub(crate) struct Differentiated {
+    pub expr: Expr,
+    pub axis: usize,
+    pub span: Span,
+}
+
+/// Which of the ledger's integrals `term` stands for, if any.
+pub(crate) fn integral_index(term: &FieldTerm) -> Option<usize> {
+    term.field.checked_sub(FIRST_INTEGRAL)
+}
+
+impl Ledger {
+    /// The stand-in for an integral that varies along the axes in `arguments`.
+    pub(super) fn integral(&mut self, integral: Integral, arguments: u64, span: Span) -> Result<Expr> {
+        let index = self.integrals.iter().position(|known| *known == integral).unwrap_or(self.integrals.len());
+        if index == limits::INTEGRALS {
+            return Err(Report::new(span, format!("a problem may have at most {} integrals", limits::INTEGRALS)));
+        }
+        if index == self.integrals.len() {
+            self.integrals.push(integral);
+        }
+        Ok(Expr::field(FIRST_INTEGRAL + index, arguments))
+    }
+
+    pub fn spend(&mut self, work: usize, span: Span) -> Result<()> {
+        self.work += work;
+        if self.work <= limits::WORK {
+            return Ok(());
+        }
+        let message = format!("written out, the problem's expressions pass the limit of {} operations", limits::WORK);
+        Err(Report::new(span, message).help("give a large part that is differentiated often a field of its own"))
+    }
+
+    /// Holds `expr` to the limits, pays for a walk over it, and returns its nodes.
+    pub fn admit(&mut self, expr: &Expr, span: Span) -> Result<Vec<Expr>> {
+        check_depth(expr, span)?;
+        let nodes = Expr::nodes(std::slice::from_ref(expr));
+        if nodes.len() > limits::EXPRESSION_SIZE {
+            let message =
+                format!("written out, this has more than the limit of {} operations", limits::EXPRESSION_SIZE);
+            return Err(Report::new(span, message).help("give a part of it a field and an equation of its own"));
+        }
+        let too_high = |node: &Expr| matches!(node.kind(), Kind::Symbol(Symbol::Field(term)) if term.derivative.order() > MAX_ORDER);
+        if nodes.iter().any(too_high) {
+            return Err(order_too_high(span));
+        }
+        self.spend(nodes.len(), span)?;
+        Ok(nodes)
+    }
+}
+
+pub(super) fn check_depth(expr: &Expr, span: Span) -> Result<()> {
+    if expr.depth() <= limits::DEPTH {
+        return Ok(());
+    }
+    let message = format!("written out, this is a chain of more than the limit of {} operations", limits::DEPTH);
+    Err(Report::new(span, message).help("group a long sum into parts with parentheses"))
+}
+
+pub(super) fn order_too_high(span: Span) -> Report {
+    Report::new(span, format!("this derivative is above the limit of order {MAX_ORDER}"))
+        .help("give a lower derivative a field of its own, with an equation such as `v = u_xxxx`")
+}

@@ -1,0 +1,259 @@
+//! The value of a tree: its names, operators and derivatives.
+
+use std::collections::BTreeSet;
+use std::f64::consts::PI;
+
+use pinnion_lang::{Binary, Expr, MAX_ORDER, Symbol};
+
+use super::ledger::{check_depth, order_too_high};
+use super::suffix::{Direction, Reading};
+use super::{Differentiated, Ledger, Meaning, Scope, Value};
+use crate::diagnostic::{Report, Result, Span};
+use crate::switch::Switch;
+use crate::syntax::{Form, Level, Node, Operator, operands};
+
+pub(crate) struct Lowering<'a> {
+    pub(super) scope: &'a Scope,
+    pub(super) ledger: &'a mut Ledger,
+    /// Which of the ledger's `differentiated` have gone into the values so far.
+    differentiated: BTreeSet<usize>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(scope: &'a Scope, ledger: &'a mut Ledger) -> Self {
+        Self { scope, ledger, differentiated: BTreeSet::new() }
+    }
+
+    pub fn into_differentiated(self) -> BTreeSet<usize> {
+        self.differentiated
+    }
+
+    pub fn value(&mut self, node: &Node) -> Result<Value> {
+        let value = match &node.form {
+            Form::Number(number) => Value::real(*number),
+            Form::Name(name) => self.name(name, node.span)?,
+            Form::Call(name, arguments) => self.call(name, arguments, node.span)?,
+            Form::Negate(inner) => self.value(inner)?.map(|part| -part),
+            Form::Power(base, exponent) => self.value(base)?.power(&self.value(exponent)?),
+            Form::Chain(Level::Sum | Level::Product, first, rest) => self.arithmetic(first, rest)?,
+            Form::Chain(..) => {
+                return Err(Report::new(node.span, "a comparison is not a number")
+                    .help("to switch between values, write `if(x < 0.5, 1, 0)`"));
+            }
+            Form::Placed(..) => return Err(Report::new(node.span, "a place belongs at the end of a statement")),
+            Form::Quoted(_) => return Err(Report::new(node.span, "expected a number here").help("remove the quotes")),
+        };
+        self.within_limits(value, node.span)
+    }
+
+    pub(super) fn within_limits(&mut self, value: Value, span: Span) -> Result<Value> {
+        check_depth(&value.re, span)?;
+        check_depth(&value.im, span)?;
+        self.ledger.spend(1, span)?;
+        Ok(value)
+    }
+
+    /// The value of something that cannot be complex, which `what` names.
+    pub fn real(&mut self, node: &Node, what: &str) -> Result<Expr> {
+        match self.value(node)? {
+            value if value.is_real() => Ok(value.re),
+            _ => Err(Report::new(node.span, format!("{what} must be real, but this is complex"))
+                .help("take `re(…)`, `im(…)` or `abs(…)` of it")),
+        }
+    }
+
+    /// The value of something that must be a finite number, which `what` names.
+    pub fn constant(&mut self, node: &Node, what: &str) -> Result<f64> {
+        match self.real(node, what)?.as_constant() {
+            Some(value) if value.is_finite() => Ok(value),
+            Some(_) => Err(Report::new(node.span, format!("{what} must be a finite number, and this is not one"))),
+            None => {
+                let span = self.scope.culprit(node, |part| part.as_constant().is_none());
+                Err(Report::new(span, format!("{what} must be a constant, but this varies or is yet to be found"))
+                    .help("use numbers, and names from [define] that stand for numbers"))
+            }
+        }
+    }
+
+    fn arithmetic(&mut self, first: &Node, rest: &[(Operator, Node)]) -> Result<Value> {
+        rest.iter().try_fold(self.value(first)?, |left, (operator, node)| {
+            let (right, span) = (self.value(node)?, first.span.to(node.span));
+            let value = match operator {
+                Operator::Plus => left.plus(&right),
+                Operator::Minus => left.minus(&right),
+                Operator::Times => left.times(&right),
+                Operator::Divide => left.over(&right),
+                _ => return Err(Report::new(span, "`&` joins shapes, not numbers").help("join tests with `and`")),
+            };
+            self.within_limits(value, span)
+        })
+    }
+
+    /// An expression that is 1 where the comparisons hold, and 0 elsewhere.
+    pub fn test(&mut self, node: &Node) -> Result<Expr> {
+        let (level, tests) = match &node.form {
+            Form::Chain(level @ (Level::And | Level::Or), first, rest) => {
+                (*level, operands(first, rest).map(|part| self.test(part)).collect::<Result<Vec<_>>>()?)
+            }
+            Form::Chain(Level::Comparison, first, rest) => {
+                let pairs = operands(first, rest).zip(rest);
+                let tests = pairs.map(|(left, (operator, right))| self.comparison(left, *operator, right));
+                (Level::And, tests.collect::<Result<_>>()?)
+            }
+            _ => return Err(Report::new(node.span, "expected a comparison here").help("write one such as `x < 0.5`")),
+        };
+        let (yes, no) = (Expr::constant(1.0), Expr::constant(0.0));
+        tests[1..].iter().try_fold(tests[0].clone(), |so_far, next| {
+            let (then, otherwise) = if level == Level::And { (next, &no) } else { (&yes, next) };
+            let joined = Expr::select(&so_far, then, otherwise);
+            check_depth(&joined, node.span).map(|()| joined)
+        })
+    }
+
+    fn comparison(&mut self, left: &Node, operator: Operator, right: &Node) -> Result<Expr> {
+        let (a, b) = (self.real(left, "what is compared")?, self.real(right, "what is compared")?);
+        Ok(match (operator, a.as_constant().zip(b.as_constant())) {
+            (Operator::Less, _) => Expr::binary(Binary::Less, &a, &b),
+            (Operator::LessEqual, _) => Expr::binary(Binary::LessEqual, &a, &b),
+            (Operator::Greater, _) => Expr::binary(Binary::Less, &b, &a),
+            (Operator::GreaterEqual, _) => Expr::binary(Binary::LessEqual, &b, &a),
+            (_, Some((a, b))) => f64::from(a == b).into(),
+            (_, None) => {
+                return Err(Report::new(left.span.to(right.span), "sampled points almost never make two values equal")
+                    .help("compare with `<`, `<=`, `>` or `>=`, or state a condition `at` that place"));
+            }
+        })
+    }
+
+    /// Declared names come first, then their derivatives, and the built-in names last.
+    pub(super) fn name(&mut self, name: &str, span: Span) -> Result<Value> {
+        match self.scope.meaning(name) {
+            Some(&Meaning::Axis(axis)) => Ok(Value::real(Expr::coordinate(axis))),
+            Some(&Meaning::Unknown(index)) => Ok(Value::real(Expr::symbol(Symbol::Unknown(index)))),
+            Some(Meaning::Field(value)) => Ok(value.clone()),
+            Some(Meaning::Definition(value, differentiated)) => {
+                self.ledger.spend(differentiated.len(), span)?;
+                self.differentiated.extend(differentiated);
+                Ok(value.clone())
+            }
+            Some(Meaning::Table(_)) => Err(Report::new(span, format!("`{name}` is a table, so it needs an argument"))
+                .help(format!(
+                    "say what to look up, as in `{name}({})`",
+                    self.scope.axes.last().map_or("t", |axis| axis)
+                ))),
+            None => match &self.scope.readings(name)[..] {
+                [] => self.built_in(name, span),
+                [reading] => self.suffixed(name, reading, span),
+                [first, second, ..] => {
+                    let [first, second] = [first, second].map(|reading| self.scope.spelt_with_diff(reading));
+                    Err(Report::new(
+                        span,
+                        format!("`{name}` is ambiguous: it can be read as two different derivatives"),
+                    )
+                    .help(format!("write `{first}` or `{second}`")))
+                }
+            },
+        }
+    }
+
+    fn built_in(&self, name: &str, span: Span) -> Result<Value> {
+        match (name, name.strip_prefix("n_").and_then(|axis| self.scope.axis(axis))) {
+            ("pi" | "π", _) => Ok(Value::real(PI)),
+            ("I", _) => Ok(Value::imaginary_unit()),
+            (_, Some(axis)) => self.normal(axis, span),
+            _ => Err(self.scope.unknown_name(name, span)),
+        }
+    }
+
+    pub(super) fn normal(&self, axis: usize, span: Span) -> Result<Value> {
+        if !self.scope.space.contains(&axis) {
+            let name = &self.scope.axes[axis];
+            return Err(Report::new(span, format!("a normal has no component along `{name}`, which is not space")));
+        }
+        Ok(Value::real(Expr::symbol(Symbol::Normal(axis))))
+    }
+
+    fn suffixed(&mut self, name: &str, reading: &Reading, span: Span) -> Result<Value> {
+        let base = self.name(reading.base, span)?;
+        let value = self.derivative(base, &reading.directions, span)?;
+        // A declared `n` hides the normal, and the result is seldom what was meant.
+        let mistaken = match reading.directions[..] {
+            [Direction::Axis(axis)] if reading.base == "n" && value == Value::real(0.0) => {
+                Some(("the derivative of your `n`, which is zero", format!("normal({})", self.scope.axes[axis])))
+            }
+            [Direction::Axis(axis)] if self.scope.axes[axis] == "n" && !self.scope.space.contains(&axis) => {
+                let term = |&axis: &usize| format!("{0}_{1}*normal({1})", reading.base, self.scope.axes[axis]);
+                let terms: Vec<String> = self.scope.space.iter().map(term).collect();
+                (!terms.is_empty()).then(|| ("the derivative by your parameter `n`", terms.join(" + ")))
+            }
+            _ => None,
+        };
+        self.ledger.warnings.extend(mistaken.map(|(meaning, instead)| {
+            Report::new(span, format!("`{name}` is {meaning}")).help(format!("for the normal, write `{instead}`"))
+        }));
+        Ok(value)
+    }
+
+    pub(super) fn derivative(&mut self, value: Value, directions: &[Direction], span: Span) -> Result<Value> {
+        if directions.len() > MAX_ORDER {
+            return Err(order_too_high(span));
+        }
+        directions.iter().try_fold(value, |value, direction| match *direction {
+            Direction::Axis(axis) => self.along(&value, axis, span),
+            Direction::Normal => self.summed_over_space("a normal", span, |this, axis| {
+                Ok(this.along(&value, axis, span)?.times(&this.normal(axis, span)?))
+            }),
+        })
+    }
+
+    pub(super) fn summed_over_space(
+        &mut self,
+        what: &str,
+        span: Span,
+        term: impl Fn(&mut Self, usize) -> Result<Value>,
+    ) -> Result<Value> {
+        self.needs_space(what, span)?;
+        self.scope.space.iter().try_fold(Value::real(0.0), |sum, &axis| Ok(sum.plus(&term(self, axis)?)))
+    }
+
+    pub(super) fn needs_space(&self, what: &str, span: Span) -> Result<()> {
+        if !self.scope.space.is_empty() {
+            return Ok(());
+        }
+        Err(Report::new(span, format!("{what} needs space, and this problem has no coordinate of space"))
+            .help("every coordinate in [domain] is space, except for `t`"))
+    }
+
+    pub fn along(&mut self, value: &Value, axis: usize, span: Span) -> Result<Value> {
+        let mut part = |expr: &Expr| {
+            let nodes = self.ledger.admit(expr, span)?;
+            if nodes.iter().filter_map(Switch::of).any(|switch| switch.jumps) {
+                self.differentiated.insert(self.ledger.differentiated.len());
+                self.ledger.differentiated.push(Differentiated { expr: expr.clone(), axis, span });
+            }
+            let slope = expr.diff(axis);
+            self.ledger.admit(&slope, span).map(|_| slope)
+        };
+        Ok(Value { re: part(&value.re)?, im: part(&value.im)? })
+    }
+}
+
+impl Scope {
+    /// The span of the innermost part of `node` whose value is `guilty`, or that of all of it.
+    pub fn culprit(&self, node: &Node, guilty: impl Fn(&Expr) -> bool) -> Span {
+        self.culprit_among(node.children(), guilty).unwrap_or(node.span)
+    }
+
+    pub fn culprit_among(&self, mut suspects: Vec<&Node>, guilty: impl Fn(&Expr) -> bool) -> Option<Span> {
+        let mut ledger = Ledger::default();
+        let mut is_guilty = |part: &Node| {
+            let value = Lowering::new(self, &mut ledger).value(part);
+            value.is_ok_and(|value| value.parts().iter().any(|e| ledger.admit(e, part.span).is_ok() && guilty(e)))
+        };
+        let mut culprit = None;
+        while let Some(inner) = suspects.into_iter().find(|part| is_guilty(part)) {
+            (culprit, suspects) = (Some(inner.span), inner.children());
+        }
+        culprit
+    }
+}

@@ -1,0 +1,123 @@
+//! The names that a problem declares.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use pinnion_lang::{Curve, Expr, FieldTerm, Symbol};
+
+use super::{Ledger, Lowering, Value};
+use crate::diagnostic::{Report, Result, Span};
+use crate::file::Number;
+use crate::limits;
+use crate::syntax::{self, RESERVED};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scope {
+    /// The coordinates and then the parameters.
+    pub axes: Vec<String>,
+    /// Which of the axes are space.
+    pub space: Vec<usize>,
+    names: BTreeMap<String, (Span, Meaning)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Meaning {
+    Axis(usize),
+    Field(Value),
+    Unknown(usize),
+    Table(Arc<Curve>),
+    /// Its value, and which of the ledger's `differentiated` went into that.
+    Definition(Value, BTreeSet<usize>),
+}
+
+impl Meaning {
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Axis(_) => "a coordinate or parameter",
+            Self::Field(_) => "a field",
+            Self::Unknown(_) => "an unknown",
+            Self::Table(_) => "a table",
+            Self::Definition(..) => "a definition",
+        }
+    }
+}
+
+impl Scope {
+    /// Refuses what the parser would not read back as one name.
+    pub fn check_name(name: &str, span: Span) -> Result<()> {
+        if RESERVED.contains(&name) {
+            return Err(Report::new(span, format!("`{name}` is a reserved word")).help("choose another name"));
+        }
+        if !syntax::is_name(name) || name.chars().count() > limits::NAME_LENGTH {
+            let rule = format!("a name is a letter and then letters, digits or `_`, {} at most", limits::NAME_LENGTH);
+            let function =
+                name.contains('(').then(|| "a definition has no arguments: it uses coordinates by name".into());
+            return Err(Report::new(span, "this cannot be a name").help(rule).help_if(function));
+        }
+        Ok(())
+    }
+
+    pub fn declare(&mut self, name: &str, span: Span, meaning: Meaning) -> Result<()> {
+        Self::check_name(name, span)?;
+        if let Some((first, earlier)) = self.names.get(name) {
+            return Err(Report::new(span, format!("`{name}` is already {}", earlier.noun()))
+                .related(*first, "declared here")
+                .help("rename one of them, or remove it"));
+        }
+        self.names.insert(name.into(), (span, meaning));
+        Ok(())
+    }
+
+    /// Gives a declared name its final meaning.
+    pub(super) fn settle(&mut self, name: &str, meaning: Meaning) {
+        if let Some(entry) = self.names.get_mut(name) {
+            entry.1 = meaning;
+        }
+    }
+
+    pub fn meaning(&self, name: &str) -> Option<&Meaning> {
+        self.names.get(name).map(|(_, meaning)| meaning)
+    }
+
+    pub fn declared(&self) -> impl Iterator<Item = (&str, &Meaning)> {
+        self.names.iter().map(|(name, (_, meaning))| (name.as_str(), meaning))
+    }
+
+    pub fn declared_at(&self, name: &str) -> Option<Span> {
+        self.names.get(name).map(|&(span, _)| span)
+    }
+
+    pub fn axis(&self, name: &str) -> Option<usize> {
+        self.axes.iter().position(|axis| axis == name)
+    }
+
+    /// A bit for each axis.
+    pub fn all_axes(&self) -> u64 {
+        (0..self.axes.len()).map(|axis| 1 << axis).sum()
+    }
+
+    /// A bit for each axis of space.
+    pub fn space_axes(&self) -> u64 {
+        self.space.iter().map(|axis| 1 << axis).sum()
+    }
+
+    /// A bit for each axis along which `expr` may vary.
+    pub fn axes_of(&self, expr: &Expr) -> u64 {
+        let axes = |symbol: &Symbol| match symbol {
+            Symbol::Coordinate(axis) => 1 << axis,
+            Symbol::Field(FieldTerm { arguments, .. }) => *arguments,
+            Symbol::Normal(_) => self.space_axes(),
+            Symbol::Unknown(_) | Symbol::Slot(_) => 0,
+        };
+        expr.symbols().iter().fold(0, |all, symbol| all | axes(symbol))
+    }
+
+    /// The value of a bound, a guess or the like, which `what` names in errors.
+    pub fn constant(&self, number: &Number, what: &str, ledger: &mut Ledger) -> Result<f64> {
+        match number {
+            Number::Plain(value, _) if value.is_finite() => Ok(*value),
+            Number::Plain(_, span) => Err(Report::new(*span, format!("{what} must be a finite number"))),
+            Number::Formula(text) => Lowering::new(self, ledger).constant(&syntax::expression(text)?, what),
+        }
+    }
+}

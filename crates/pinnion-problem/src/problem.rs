@@ -1,0 +1,119 @@
+//! A problem once it has been read and checked: everything is real-valued, named by index, and immutable.
+
+use std::sync::Arc;
+
+use pinnion_geometry::{Domain, Points, Sampler, Shape};
+use pinnion_lang::Expr;
+
+use crate::meaning::Scope;
+use crate::{DeviceSettings, Diagnostic, NetworkSettings, Sources, TrainSettings};
+
+/// A checked problem.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    /// Its title, if it has one.
+    pub title: Option<String>,
+    /// The axes of `[domain]` in order, then those of `[parameters]`. `Symbol::Coordinate(i)` is axis `i`.
+    pub domain: Domain,
+    /// Real fields. `FieldTerm::field` indexes this list.
+    pub fields: Vec<Field>,
+    /// `Symbol::Unknown(i)` indexes this list.
+    pub unknowns: Vec<Unknown>,
+    /// Equations first. A complex statement has become two; an identically true half is dropped.
+    pub statements: Vec<Statement>,
+    /// The columns of `[[data]]`.
+    pub measurements: Vec<Measurements>,
+    /// A field's index and its known solution, in coordinates only.
+    pub exact: Vec<(usize, Expr)>,
+    /// The `[network]` table.
+    pub network: NetworkSettings,
+    /// The `[train]` table.
+    pub train: TrainSettings,
+    /// The `[device]` table.
+    pub device: DeviceSettings,
+    /// The data has a jump or a kink (a table of coordinates counts), or conditions disagree where they meet.
+    pub rough: bool,
+    /// What may be a mistake, though the problem can be trained.
+    pub warnings: Vec<Diagnostic>,
+    /// What it was read from.
+    pub sources: Sources,
+    pub(crate) scope: Arc<Scope>,
+}
+
+/// A real function to solve for.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// `u`, or `psi.re` and `psi.im`.
+    pub name: String,
+    /// Bit `i` is set where it depends on axis `i`.
+    pub arguments: u64,
+    /// Where it exists; `None` for the whole body.
+    pub region: Option<Shape>,
+    /// Made by the reader to stand for an integral, and not shown to the user. Hidden ones come last.
+    pub hidden: bool,
+}
+
+/// A constant to solve for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unknown {
+    /// Its name.
+    pub name: String,
+    /// Where the search starts.
+    pub guess: f64,
+    /// Its lower bound.
+    pub min: Option<f64>,
+    /// Its upper bound.
+    pub max: Option<f64>,
+    /// Made by the reader to stand for an integral, and not shown to the user. Hidden ones come last.
+    pub hidden: bool,
+}
+
+/// Which list of the file a statement is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    /// `equations`.
+    Equation,
+    /// `conditions`.
+    Condition,
+}
+
+/// `residual + ∫ integrand = 0`, at every point of a place.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    /// As the user wrote it.
+    pub text: String,
+    /// Its line in the file, counted from one.
+    pub line: usize,
+    /// Which list it is in.
+    pub role: Role,
+    /// The place, already cut to where all of its fields exist. With an integrand, the place that is integrated over.
+    pub sampler: Sampler,
+    /// Left side minus right side, in `Coordinate`, `Normal`, `Unknown` and `Field` symbols.
+    /// With an integrand it does not depend on space.
+    pub residual: Expr,
+    /// What is integrated over the place's extent in space (`mean` is already divided by the measure). The statement
+    /// then holds at each value of the place's free time and parameter axes.
+    pub integrand: Option<Expr>,
+}
+
+impl Statement {
+    /// The residual, and the integrand if there is one.
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        std::iter::once(&self.residual).chain(&self.integrand)
+    }
+}
+
+/// One measured column of one file, without its gaps.
+#[derive(Clone, Debug)]
+pub struct Measurements {
+    /// Such as `u in measured.csv`.
+    pub label: String,
+    /// What was measured: a field, or a derivative or definition that a column is named after.
+    pub quantity: Expr,
+    /// All axes; one that the quantity does not depend on and the file lacks holds the middle of its range.
+    pub points: Arc<Points>,
+    /// A value for each point.
+    pub values: Arc<[f64]>,
+    /// The standard deviation of the noise.
+    pub sigma: Option<f64>,
+}

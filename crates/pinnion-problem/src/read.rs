@@ -1,0 +1,101 @@
+//! The ways to get a [`Problem`], and to read more text in its terms.
+
+use std::path::Path;
+
+use pinnion_lang::{Expr, Symbol};
+
+use crate::build::{self, Purpose};
+use crate::diagnostic::{Report, Result};
+use crate::file::{Document, Text};
+use crate::meaning::{Ledger, Lowering, integral_index};
+use crate::sources::{Files, read_at_most, unreadable};
+use crate::syntax::{self, Form, Level, Node, Operator};
+use crate::{Diagnostic, Problem, Sources, limits, physics};
+
+/// More than this many warnings would bury the first.
+const MAX_WARNINGS: usize = 20;
+
+impl Problem {
+    /// Reads and fully checks a file; paths in it are relative to its folder.
+    pub fn read(path: &Path) -> Result<Self, Diagnostic> {
+        let sources = Sources { name: path.display().to_string(), ..Sources::default() };
+        // UTF-16 takes two bytes for each that the limit counts.
+        let bytes = read_at_most(path, 2 * limits::FILE_BYTES as u64 + 2)
+            .map_err(|error| unreadable(path, &error, None))
+            .and_then(|bytes| bytes.ok_or_else(Document::too_large))
+            .map_err(|report| report.into_error(&sources))?;
+        Self::parse(Sources { text: pinnion_table::decode_text(&bytes).into_owned(), ..sources }, path.parent())
+    }
+
+    /// The same for text. Files that it names come from `sources.files`, or else from `folder`.
+    pub fn parse(sources: Sources, folder: Option<&Path>) -> Result<Self, Diagnostic> {
+        Self::load(sources, folder, Purpose::Training)
+    }
+
+    /// Rebuilds what a saved model needs from `sources` alone: no measurements are read and no physics is checked, so a
+    /// later, stricter check never shuts out an old model.
+    pub fn restore(sources: Sources) -> Result<Self, Diagnostic> {
+        Self::load(sources, None, Purpose::Restoring)
+    }
+
+    fn load(mut sources: Sources, folder: Option<&Path>, purpose: Purpose) -> Result<Self, Diagnostic> {
+        sources.text = sources.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let files = Files { kept: &mut sources.files, folder };
+        let checked = build::draft(&sources.text, files, purpose).and_then(|mut draft| {
+            if purpose == Purpose::Training {
+                physics::check(&mut draft)?;
+            }
+            Ok(draft)
+        });
+        let draft = checked.map_err(|report| report.into_error(&sources))?;
+        let mut distinct: Vec<Report> = Vec::new();
+        for warning in draft.ledger.warnings {
+            if distinct.len() < MAX_WARNINGS && !distinct.contains(&warning) {
+                distinct.push(warning);
+            }
+        }
+        let warnings = distinct.into_iter().map(|warning| warning.into_warning(&sources)).collect();
+        Ok(Self { warnings, sources, ..draft.problem })
+    }
+
+    /// Reads `q=-k*T_x` or `u_x` (for `predict --expr`): a name and a real expression, or two (`q.re`, `q.im`).
+    pub fn expression(&self, text: &str) -> Result<Vec<(String, Expr)>, Diagnostic> {
+        let sources = Sources { name: "expression".into(), text: text.into(), ..Sources::default() };
+        self.named_expression(text).map_err(|report| report.into_error(&sources))
+    }
+
+    fn named_expression(&self, text: &str) -> Result<Vec<(String, Expr)>> {
+        if text.len() > limits::FILE_BYTES {
+            return Err(Report::new(None, format!("an expression may be {} MiB at most", limits::FILE_BYTES >> 20)));
+        }
+        let tree = syntax::expression(&Text::whole(text))?;
+        let (name, formula) = named(&tree).unwrap_or((text.trim(), &tree));
+        let mut ledger = Ledger::default();
+        let value = Lowering::new(&self.scope, &mut ledger).value(formula)?;
+        let is_elsewhere = |part: &Expr| {
+            part.symbols().iter().any(|symbol| match symbol {
+                Symbol::Field(term) => integral_index(term).is_some(),
+                _ => matches!(symbol, Symbol::Normal(_)),
+            })
+        };
+        for part in value.parts() {
+            ledger.admit(&part, formula.span)?;
+            if is_elsewhere(&part) {
+                let span = self.scope.culprit(formula, is_elsewhere);
+                return Err(Report::new(span, "a normal or an integral has no value at a single point")
+                    .help("use the fields, their derivatives, and definitions made of them"));
+            }
+        }
+        Ok(match value.is_real() {
+            true => vec![(name.into(), value.re)],
+            false => vec![(format!("{name}.re"), value.re), (format!("{name}.im"), value.im)],
+        })
+    }
+}
+
+/// The two sides of `name = formula`.
+fn named(tree: &Node) -> Option<(&str, &Node)> {
+    let Form::Chain(Level::Comparison, first, rest) = &tree.form else { return None };
+    let [(Operator::Equal, formula)] = &rest[..] else { return None };
+    Some((first.as_name()?, formula))
+}

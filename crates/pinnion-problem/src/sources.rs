@@ -1,0 +1,98 @@
+//! The text of a problem, and the files that it names.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use pinnion_table::Table;
+
+use crate::diagnostic::{Report, Result, Span};
+use crate::limits;
+use crate::wording::suggestion;
+
+/// All that is needed to read a problem again without its folder.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sources {
+    /// The file's name as the user gave it, for messages.
+    pub name: String,
+    /// The problem file.
+    pub text: String,
+    /// Meshes and `[tables]` files by the name that the text uses. Files of `[[data]]` are looked up here too, but
+    /// are not added when they come from disk.
+    pub files: BTreeMap<String, Arc<[u8]>>,
+}
+
+/// Finds the files that a problem names.
+pub(crate) struct Files<'a> {
+    pub kept: &'a mut BTreeMap<String, Arc<[u8]>>,
+    pub folder: Option<&'a Path>,
+}
+
+impl Files<'_> {
+    /// The content of a file that a saved model needs too.
+    pub fn keep(&mut self, name: &str, span: Span) -> Result<Arc<[u8]>> {
+        if let Some(bytes) = self.kept.get(name) {
+            return Ok(bytes.clone());
+        }
+        let path = self.path(name, span)?;
+        let bytes: Arc<[u8]> = read_at_most(&path, limits::ATTACHMENT_BYTES)
+            .map_err(|error| unreadable(&path, &error, span))?
+            .ok_or_else(|| {
+                Report::new(
+                    span,
+                    format!("`{name}` is larger than the limit of {} GiB", limits::ATTACHMENT_BYTES >> 30),
+                )
+            })?
+            .into();
+        self.kept.insert(name.into(), bytes.clone());
+        Ok(bytes)
+    }
+
+    /// A table that is needed for training only.
+    pub fn table(&self, name: &str, span: Span) -> Result<Table> {
+        let table = match self.kept.get(name) {
+            Some(bytes) => Table::from_bytes(name, bytes),
+            None => {
+                let path = self.path(name, span)?;
+                fs::metadata(&path).map_err(|error| unreadable(&path, &error, span))?;
+                Table::read(&path)
+            }
+        };
+        table.map_err(|error| Report::new(span, error.to_string()))
+    }
+
+    fn path(&self, name: &str, span: Span) -> Result<PathBuf> {
+        if name.contains(char::is_control) {
+            return Err(Report::new(span, "a backslash has put a control character into this path")
+                .help("write it with forward slashes, as in \"data/run.csv\""));
+        }
+        let missing = || Report::new(span, format!("the file `{name}` was not given with the problem"));
+        self.folder.map(|folder| folder.join(name)).ok_or_else(missing)
+    }
+}
+
+/// A file's content, or `None` if it has more than `limit` bytes.
+pub(crate) fn read_at_most(path: &Path, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    let file = fs::File::open(path)?;
+    if file.metadata()?.len() > limit {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    io::Read::read_to_end(&mut io::Read::take(file, limit + 1), &mut bytes)?;
+    Ok((bytes.len() as u64 <= limit).then_some(bytes))
+}
+
+pub(crate) fn unreadable(path: &Path, error: &io::Error, span: impl Into<Option<Span>>) -> Report {
+    let span = span.into();
+    let report = Report::new(span, format!("cannot read `{}`: {error}", path.display()));
+    if error.kind() != io::ErrorKind::NotFound {
+        return report;
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(10_000);
+    let neighbours: Vec<String> = entries.map(|entry| entry.file_name().to_string_lossy().into()).collect();
+    let near =
+        suggestion(&path.file_name().unwrap_or_default().to_string_lossy(), neighbours.iter().map(|name| &**name));
+    report.help_if(near.or(span.map(|_| "a path is relative to the folder of the problem file".into())))
+}
