@@ -19,6 +19,7 @@ mod curve;
 mod domain;
 mod error;
 mod face;
+mod filter;
 mod frame;
 mod place;
 mod points;
@@ -27,6 +28,7 @@ mod sample;
 mod shape;
 mod solid;
 mod space;
+mod tree;
 mod vector;
 
 pub use domain::Domain;

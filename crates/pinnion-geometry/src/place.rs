@@ -1,6 +1,7 @@
 //! Places, and their expansion into alternatives that hold no `or`.
 
 use crate::error::{GeometryError, Result};
+use crate::filter::{self, Limit};
 use crate::frame::Frame;
 use crate::shape::Shape;
 use crate::solid::Side;
@@ -122,12 +123,15 @@ pub(crate) struct Term {
     pub surfaces: Vec<Surface>,
     pub regions: Vec<Shape>,
     pub filters: Vec<Test>,
+    /// Ranges that the filters are known to stay in.
+    limits: Vec<Limit>,
 }
 
 impl Term {
     /// The place's alternatives, the larger ones first.
     pub fn expand(space: &Space, place: &Place) -> Result<Vec<Self>> {
         let mut terms = alternatives(space, place)?;
+        terms.iter_mut().for_each(|term| term.fix_closed_ranges(space));
         terms.sort_by_key(|term| term.slices.len() + usize::from(!term.surfaces.is_empty()));
         terms.iter_mut().for_each(|term| term.surfaces.sort_by_key(Surface::rank));
         Ok(terms)
@@ -149,7 +153,26 @@ impl Term {
         both.surfaces.extend_from_slice(&other.surfaces);
         both.regions.extend_from_slice(&other.regions);
         both.filters.extend_from_slice(&other.filters);
+        both.limits.extend_from_slice(&other.limits);
         Some(both)
+    }
+
+    /// Turns a range with no width, as `y <= 0` leaves at the lower bound, into a slice that the filters then judge.
+    fn fix_closed_ranges(&mut self, space: &Space) {
+        for axis in 0..space.axes.len() {
+            let (low, high) = self.range(space, axis);
+            if self.fixed(axis).is_none() && high - low <= space.tolerances[axis] {
+                self.slices.push((axis, if high == space.axes[axis].high { high } else { low }));
+            }
+        }
+    }
+
+    /// The range of an axis that the filters leave.
+    pub fn range(&self, space: &Space, axis: usize) -> (f64, f64) {
+        let limits = self.limits.iter().filter(|limit| limit.0 == axis);
+        limits.fold((space.axes[axis].low, space.axes[axis].high), |(low, high), limit| {
+            (low.max(limit.1), high.min(limit.2))
+        })
     }
 
     pub fn fixed(&self, axis: usize) -> Option<f64> {
@@ -224,7 +247,10 @@ fn alternatives(space: &Space, place: &Place) -> Result<Vec<Term>> {
             check_region(shape)?;
             vec![Term { regions: vec![shape.clone()], ..Term::default() }]
         }
-        Place::Filter(test) => vec![Term { filters: vec![test.clone()], ..Term::default() }],
+        Place::Filter(test) => {
+            let limits = filter::limit(space, &**test).into_iter().collect();
+            vec![Term { filters: vec![test.clone()], limits, ..Term::default() }]
+        }
         Place::And(places) => {
             let mut terms = vec![Term::default()];
             for place in places {

@@ -2,26 +2,50 @@
 
 use crate::error::{GeometryError, Result};
 use crate::solid::{Facets, Side, Solid};
+use crate::tree::Tree;
 use crate::vector::{Bounds, Vector};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The most solids in one shape.
 const MAX_SOLIDS: usize = 2000;
 
+/// A shape of more solids than this is searched through an index.
+const FEW_SOLIDS: usize = 12;
+
 /// A set of points in space. Cloning is cheap.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Shape(Arc<Node>);
 
-#[derive(Debug)]
 struct Node {
     kind: Kind,
     bounds: Bounds,
     dimension: Option<usize>,
     /// The number of solids, with repeats.
     size: usize,
+    chain: OnceLock<Chain>,
 }
 
-#[derive(Debug)]
+/// A run of one operation, `first + a + b + …` or `first - a - b - …`, with an index of the later shapes.
+struct Chain {
+    first: Shape,
+    rest: Vec<Shape>,
+    tree: Tree,
+}
+
+impl Chain {
+    fn new(mut first: &Shape, operation: Operation) -> Self {
+        let mut rest = Vec::new();
+        while let Kind::Combined(next, a, b) = &first.0.kind
+            && *next == operation
+        {
+            rest.push(b.clone());
+            first = a;
+        }
+        let tree = Tree::new(&rest.iter().map(Shape::envelope).collect::<Vec<_>>());
+        Self { first: first.clone(), rest, tree }
+    }
+}
+
 enum Kind {
     WholeBox,
     Solid(Arc<Solid>),
@@ -50,7 +74,7 @@ fn require_radius(name: &str, radius: f64) -> Result<()> {
 impl Shape {
     /// The domain's whole box, in any number of dimensions.
     pub fn whole_box() -> Self {
-        Self(Arc::new(Node { kind: Kind::WholeBox, bounds: Bounds::ALL, dimension: None, size: 1 }))
+        Self::new(Kind::WholeBox, Bounds::ALL, None, 1)
     }
 
     /// The interval between two ends.
@@ -134,7 +158,11 @@ impl Shape {
 
     fn from_solid(solid: Solid) -> Self {
         let (bounds, dimension) = (solid.bounds(), Some(solid.dimension()));
-        Self(Arc::new(Node { kind: Kind::Solid(Arc::new(solid)), bounds, dimension, size: 1 }))
+        Self::new(Kind::Solid(Arc::new(solid)), bounds, dimension, 1)
+    }
+
+    fn new(kind: Kind, bounds: Bounds, dimension: Option<usize>, size: usize) -> Self {
+        Self(Arc::new(Node { kind, bounds, dimension, size, chain: OnceLock::new() }))
     }
 
     /// The points in either shape.
@@ -155,7 +183,7 @@ impl Shape {
     fn combine(&self, operation: Operation, other: &Self, bounds: Bounds) -> Self {
         let kind = Kind::Combined(operation, self.clone(), other.clone());
         let (dimension, size) = (self.0.dimension.or(other.0.dimension), self.0.size.saturating_add(other.0.size));
-        Self(Arc::new(Node { kind, bounds, dimension, size }))
+        Self::new(kind, bounds, dimension, size)
     }
 
     /// Whether both shapes are built in the same way from the same solids.
@@ -236,12 +264,19 @@ impl Shape {
 
     /// Where the box `p ± reach` lies, given where it lies in the domain's box.
     pub(crate) fn side(&self, p: Vector, reach: Vector, in_box: Side) -> Side {
-        if !self.0.bounds.overlaps(&Bounds::around(p, reach)) {
+        let near = Bounds::around(p, reach);
+        if !self.0.bounds.overlaps(&near) {
             return Side::Out;
         }
         match &self.0.kind {
             Kind::WholeBox => in_box,
             Kind::Solid(solid) => solid.side(p, reach),
+            &Kind::Combined(operation, ..) if self.0.size > FEW_SOLIDS && operation != Operation::Intersection => {
+                let Chain { first, rest, tree } = self.0.chain.get_or_init(|| Chain::new(self, operation));
+                let nearby = tree.search(|bounds| bounds.overlaps(&near)).map(|i| rest[i].side(p, reach, in_box));
+                let (first, rest) = (first.side(p, reach, in_box), nearby.max().unwrap_or(Side::Out));
+                if operation == Operation::Union { first.max(rest) } else { first.min(rest.opposite()) }
+            }
             Kind::Combined(operation, a, b) => match (operation, a.side(p, reach, in_box)) {
                 (Operation::Union, Side::In) => Side::In,
                 (Operation::Union, first) => first.max(b.side(p, reach, in_box)),
@@ -249,6 +284,16 @@ impl Shape {
                 (Operation::Difference, first) => first.min(b.side(p, reach, in_box).opposite()),
                 (Operation::Intersection, first) => first.min(b.side(p, reach, in_box)),
             },
+        }
+    }
+}
+
+impl std::fmt::Debug for Shape {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match &self.0.kind {
+            Kind::WholeBox => write!(formatter, "WholeBox"),
+            Kind::Solid(solid) => solid.fmt(formatter),
+            Kind::Combined(operation, a, b) => write!(formatter, "{operation:?}({a:?}, {b:?})"),
         }
     }
 }

@@ -79,7 +79,8 @@ impl Space {
         let bounds = Bounds { low: each(&|axis| axis.low), high: each(&|axis| axis.high) };
         let periodic = [0, 1, 2].map(|i| shape_axes.get(i).is_some_and(|&a| axes[a].periodic));
         let frame = Frame::new(shape_axes.len(), bounds, each(&tolerance), periodic);
-        let body = if shape.is_whole_box() { shape.clone() } else { Shape::whole_box().intersection(&shape) };
+        let fits = shape.is_whole_box() || bounds.padded(frame.tolerance).encloses(&shape.envelope());
+        let body = if fits { shape.clone() } else { Shape::whole_box().intersection(&shape) };
         Ok(Self { axes, tolerances, shape_axes, frame, shape, body })
     }
 

@@ -69,7 +69,9 @@ fn read_text(text: &[u8]) -> std::result::Result<Vec<Facet>, String> {
     let (mut facets, mut corners) = (Vec::new(), Vec::new());
     while let Some(word) = cursor.word() {
         let is = |keyword: &str| word.eq_ignore_ascii_case(keyword.as_bytes());
-        if is("vertex") {
+        if is("solid") || is("endsolid") {
+            cursor.next_line();
+        } else if is("vertex") {
             corners.push(Vector([coordinate(&mut cursor)?, coordinate(&mut cursor)?, coordinate(&mut cursor)?]));
         } else if is("endloop") {
             facets.push(Facet::try_from(&corners[..]).map_err(|_| {

@@ -175,6 +175,6 @@ fn advice(terms: &[Term]) -> &'static str {
             "no part of the body's edge there lies on the shape's edge; \
              for an edge inside the body use `interface(A, B)`"
         }
-        _ => "it misses the body, or the region in which the statement's fields exist; check the values and the shapes",
+        _ => "it misses or only touches the body, or the region where the statement's fields exist; check the values",
     }
 }

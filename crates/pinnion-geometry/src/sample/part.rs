@@ -7,6 +7,9 @@ use super::sweep::Sweep;
 use crate::vector::Vector;
 use std::sync::Arc;
 
+/// A part narrower than this many times the tolerance is dropped.
+const SPECK: f64 = 16.0;
+
 /// What is left of a patch once it is cut.
 pub(super) enum Fill {
     /// All of it, with the sign that orients its normal.
@@ -40,6 +43,8 @@ pub(super) struct Part {
     pub rank: usize,
     /// The size in fractions of the box.
     pub size: f64,
+    /// The fraction of the tiles that belongs to the part.
+    pub acceptance: f64,
     /// A point of the part.
     pub witness: Sample,
     tiles: Vec<Tile>,
@@ -63,9 +68,14 @@ impl Part {
         }
         tiles.iter_mut().for_each(|tile| tile.cumulative /= size);
         let rank = pieces[tiles.first()?.piece].patch.chart.dimension();
+        // Where several edges pass through one point, the tolerance leaves specks that are not really there.
+        if size < (SPECK * site.space.frame.resolution()).powi(rank as i32) {
+            return None;
+        }
         let axes = &site.space.axes;
+        size *= site.plain_axes.iter().map(|&axis| site.width(axis) / axes[axis].length()).product::<f64>();
         let witness = Sample { point: axes.iter().map(|axis| axis.low).collect(), normal: vec![0.0; axes.len()] };
-        let mut part = Self { site: site.clone(), pieces, rank, size, witness, tiles };
+        let mut part = Self { site: site.clone(), pieces, rank, size, acceptance: 1.0, witness, tiles };
 
         let wanted = if part.rejects() { 256 } else { 1 };
         let (mut stream, mut hits, mut trials, mut witness) = (Stream::new(&part, 0), 0, 0, None);
@@ -78,7 +88,8 @@ impl Part {
         }
         part.witness = witness?;
         if wanted > 1 {
-            part.size *= hits as f64 / trials as f64;
+            part.acceptance = hits as f64 / trials as f64;
+            part.size *= part.acceptance;
         }
         Some(part)
     }
@@ -98,7 +109,7 @@ impl Part {
     }
 
     pub fn plain_measure(&self) -> f64 {
-        self.site.plain_space_axes().map(|axis| self.site.space.axes[axis].length()).product()
+        self.site.plain_space_axes().map(|axis| self.site.width(axis)).product()
     }
 }
 
@@ -171,8 +182,7 @@ impl<'a> Stream<'a> {
         };
         site.write_point(p, &mut self.sample.point);
         for (&axis, u) in self.plain_axes.iter().zip(&self.unit[*rank..]) {
-            let range = &site.space.axes[axis];
-            self.sample.point[axis] = range.low + range.length() * u;
+            self.sample.point[axis] = site.ranges[axis].0 + site.width(axis) * u;
         }
         if site.has_normal() {
             site.write_normal(patch, p, sign, &mut self.sample.normal);

@@ -17,6 +17,8 @@ const MAX_ORDER: usize = 1024;
 const MAX_NODES: f64 = (1 << 18) as f64;
 /// Finding the breakpoints of a volume takes too long with more solids than this.
 const MAX_SOLIDS: usize = 12;
+/// A filter that passes a smaller fraction could slip between the looks that a sweep takes.
+const VISIBLE: f64 = 0.02;
 /// Hits that estimate a measure to a few parts in ten thousand.
 const MEASURING_HITS: usize = 1 << 18;
 
@@ -48,10 +50,14 @@ pub(super) fn space_dimension(part: &Part) -> usize {
 
 fn has_product_rule(part: &Part) -> bool {
     let cutters = &part.site.cutters;
-    match part.pieces[0].fill {
-        Fill::Cells(_) => cutters.len() <= MAX_SOLIDS && cutters.iter().all(|(solid, _)| solid.facets().is_none()),
-        _ => !part.site.has_filters() || space_dimension(part) == part.rank,
-    }
+    let filters_are_seen = space_dimension(part) == part.rank && part.acceptance >= VISIBLE;
+    (!part.site.has_filters() || space_dimension(part) == 0 || filters_are_seen)
+        && match part.pieces[0].fill {
+            Fill::Cells(_) if part.rank == 3 => {
+                cutters.len() <= MAX_SOLIDS && cutters.iter().all(|(solid, _)| solid.facets().is_none())
+            }
+            _ => true,
+        }
 }
 
 /// The measure in space of a part.
@@ -99,7 +105,7 @@ impl Builder<'_> {
         let (part, first) = (self.part, self.output.weights.len());
         let mut stream = Stream::in_space(part, self.order as u64);
         let (count, mut trials) = (count.ceil() as usize, 0);
-        while self.output.weights.len() - first < count && trials < 1 << 26 {
+        while self.output.weights.len() - first < count && trials < 1 << 23 {
             trials += 1;
             let Some(weight) = stream.attempt() else { continue };
             for axis in part.site.space.space_axes() {
@@ -168,14 +174,12 @@ impl Builder<'_> {
     fn across(&mut self, panels: Option<Vec<Panel>>, order: f64) -> Vec<(f64, f64)> {
         let Some(panels) = panels else { return self.rules.get(order.ceil() as usize).to_vec() };
         let mut nodes = Vec::new();
-        for &Panel { from, to, signature } in &panels {
-            let count = (order * thinning(to - from, panels.len())).max(order.log2() - 1.0);
-            let count = if signature.curved { (1.5 * count).max(3.0) } else { count };
+        for panel in &panels {
+            let count = (order * thinning(panel.width(), panels.len())).max(order.log2() - 1.0);
+            let count = if panel.signature.curved { (1.5 * count).max(3.0) } else { count };
             nodes.extend(self.rules.get(count.ceil() as usize).iter().map(|&(t, weight)| {
-                // A substitution with no slope at either end turns the square root at a tangent into a smooth function.
-                let (t, slope) =
-                    if signature.curved { (t * t * (3.0 - 2.0 * t), 6.0 * t * (1.0 - t)) } else { (t, 1.0) };
-                (from + (to - from) * t, (to - from) * weight * slope)
+                let (u, slope) = panel.row_at(t);
+                (u, weight * slope)
             }));
         }
         nodes

@@ -36,6 +36,8 @@ pub(super) struct Site {
     pub cutters: Vec<(Arc<Solid>, Bounds)>,
     /// The axes that vary and that shapes do not see.
     pub plain_axes: Vec<usize>,
+    /// The range of each axis that the filters leave.
+    pub ranges: Vec<(f64, f64)>,
     /// The solids whose faces cover the site. Where faces coincide, the first one has the point.
     sources: Vec<Arc<Solid>>,
     /// Earlier alternatives, which keep the points they share with this one, without filters and with.
@@ -90,6 +92,7 @@ impl Site {
                 .map(|solid| (solid.clone(), solid.bounds().padded(space.frame.tolerance)))
                 .collect(),
             plain_axes: (0..space.axes.len()).filter(is_plain).collect(),
+            ranges: (0..space.axes.len()).map(|axis| term.range(space, axis)).collect(),
             sources,
             rivals,
             filtered_rivals,
@@ -125,6 +128,10 @@ impl Site {
         self.plain_axes.iter().copied().filter(|&axis| self.space.axes[axis].kind == AxisKind::Space)
     }
 
+    pub fn width(&self, axis: usize) -> f64 {
+        self.ranges[axis].1 - self.ranges[axis].0
+    }
+
     pub fn passes_filters(&self, point: &[f64]) -> bool {
         self.term.filters.iter().all(|filter| filter(point))
             && !self.filtered_rivals.iter().any(|rival| rival.contains(&self.space, point))
@@ -152,7 +159,11 @@ impl Site {
     pub fn window(&self) -> Option<Bounds> {
         let frame = &self.space.frame;
         let shapes = self.term.regions.iter().chain([&self.space.body]);
-        let mut window = shapes.fold(frame.bounds, |window, shape| window.meet(&shape.envelope()));
+        let mut window = Bounds::around(Vector::ZERO, Vector::ZERO);
+        for (i, &axis) in self.space.shape_axes.iter().enumerate() {
+            (window.low[i], window.high[i]) = self.ranges[axis];
+        }
+        window = shapes.fold(window, |window, shape| window.meet(&shape.envelope()));
         if window.padded(frame.tolerance).is_empty() {
             return None;
         }

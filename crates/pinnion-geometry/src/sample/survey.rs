@@ -57,12 +57,25 @@ fn pieces(site: &Site, patch: &Patch) -> Vec<Vec<Piece>> {
     }
     let piece = if patch.chart.dimension() == 0 || sweep.is_uncut() || conforms(site, patch, &sweep) {
         site.judge(patch, patch.chart.at(GENERIC)).map(|sign| whole(site, *patch, sign))
+    } else if patch.chart.dimension() == 2 && is_well_filled(site, patch) {
+        Some(in_cells(site, *patch, vec![Cell { bounds: patch.chart.bounds(), is_full: false }]))
     } else if patch.chart.dimension() == 2 {
         Some(strips(site, patch, &sweep))
     } else {
         Some(in_cells(site, *patch, cells::cover(site, patch)))
     };
     vec![piece.into_iter().collect()]
+}
+
+/// Parameters spread over a surface's chart.
+fn looks(count: u8) -> impl Iterator<Item = Vector> {
+    (0..count)
+        .map(move |i| Vector([(f64::from(i) + 0.5) / f64::from(count), (f64::from(i) * 0.618 + 0.1).fract(), 0.0]))
+}
+
+/// Whether so much of a flat patch is kept that rejecting the rest is quicker than cutting a row for each point.
+fn is_well_filled(site: &Site, patch: &Patch) -> bool {
+    patch.origin.is_none() && looks(64).filter_map(|u| site.judge(patch, patch.chart.at(u))).count() >= 16
 }
 
 /// Whether a facet that only other meshes touch is judged alike all over, as it is where their facets match.
@@ -108,11 +121,11 @@ fn strips(site: &Site, patch: &Patch, sweep: &Sweep) -> Piece {
     let fineness = if matches!(patch.chart, Chart::Triangle(_)) { STRIPS / 16.0 } else { STRIPS };
     let (mut strips, mut measures) = (Vec::new(), Vec::new());
     for panel in sweep.panels() {
-        let count = (fineness * (panel.to - panel.from)).ceil().max(4.0);
-        let width = (panel.to - panel.from) / count;
-        for from in (0..count as usize).map(|i| panel.from + width * i as f64) {
-            let (row, density) = patch.chart.row(from + width / 2.0);
-            strips.push((from, from + width));
+        let count = (fineness * panel.width().sqrt()).ceil().max(4.0);
+        for i in 0..count as usize {
+            let [from, to] = [i, i + 1].map(|i| panel.row_at(i as f64 / count).0);
+            let ((row, density), width) = (patch.chart.row((from + to) / 2.0), to - from);
+            strips.push((from, to));
             measures.push(width * density * sweep.spans(&row).0.iter().map(|span| span.to - span.from).sum::<f64>());
         }
     }
@@ -135,8 +148,7 @@ fn scale(site: &Site, patch: &Patch) -> f64 {
         (Chart::Rectangle { across, along, .. }, _) => area(across.cross(along).unit()),
         (Chart::Cuboid(_), _) | (_, None) => volume,
         (chart, Some(origin)) if origin.face.is_curved() => {
-            let look = |i: u8| Vector([(f64::from(i) + 0.5) / 16.0, (f64::from(i) * 0.618).fract(), 0.0]);
-            (0..16).map(|i| area(origin.face.normal(chart.at(look(i))))).sum::<f64>() / 16.0
+            looks(16).map(|u| area(origin.face.normal(chart.at(u)))).sum::<f64>() / 16.0
         }
         (_, Some(origin)) => area(origin.face.normal(Vector::ZERO)),
     }

@@ -5,7 +5,7 @@ use super::sequence::mix;
 use super::site::{GENERIC, Patch, Site};
 use crate::curve::Curve;
 use crate::face::{Face, sign_change};
-use crate::solid::Solid;
+use crate::solid::{Side, Solid};
 use crate::vector::{Bounds, Vector};
 
 /// Evenly spaced looks taken along a curve for a filter's edges, and across a chart for changes of its rows.
@@ -28,7 +28,7 @@ pub(super) struct Span {
 /// Hashes of the faces that a row meets. Rows with equal hashes have the same form.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Signature {
-    /// Of all crossings, which finds a thin wall between two empty rows.
+    /// Of all crossings and of the solids around the row, which finds a thin wall between two empty rows.
     crossed: u64,
     /// Of the ends of the spans; zero if there are none.
     kept: u64,
@@ -42,6 +42,19 @@ pub(super) struct Panel {
     pub from: f64,
     pub to: f64,
     pub signature: Signature,
+}
+
+impl Panel {
+    /// The row at a fraction of the panel, and its rate of change. In a curved panel the rows crowd towards both
+    /// ends, which turns the square root at a tangent into a smooth function.
+    pub fn row_at(&self, t: f64) -> (f64, f64) {
+        let (t, slope) = if self.signature.curved { (t * t * (3.0 - 2.0 * t), 6.0 * t * (1.0 - t)) } else { (t, 1.0) };
+        (self.from + self.width() * t, self.width() * slope)
+    }
+
+    pub fn width(&self) -> f64 {
+        self.to - self.from
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -68,23 +81,31 @@ impl<'a> Sweep<'a> {
         self.cutters.is_empty() && self.witness.is_none()
     }
 
-    /// The ends of the curve and its crossings, in order, with those that coincide made one.
-    fn cuts(&self, curve: &Curve) -> Vec<Cut> {
+    /// The ends of the curve and its crossings, in order, with those that coincide made one; and a hash of the
+    /// cutters that hold all of the curve.
+    fn cuts(&self, curve: &Curve) -> (Vec<Cut>, u64) {
         let frame = &self.site.space.frame;
-        let mut cuts = Vec::with_capacity(8);
+        let gap = |at: f64| 2.0 * frame.resolution() / curve.velocity(at).times(frame.scale).norm();
+        let inner = gap(0.0)..1.0 - gap(1.0);
+        let (mut cuts, mut surroundings) = (Vec::with_capacity(8), 0);
         for (index, (solid, _)) in self.cutters.iter().enumerate().filter(|(_, cutter)| curve.may_enter(&cutter.1)) {
+            let before = cuts.len();
             solid.crossings(curve, frame.tolerance, |at, face, curved| {
-                cuts.push(Cut { at, face: mix(index as u64, face as u64), curved: curved || curve.turn() > 0.0 });
+                if inner.contains(&at) {
+                    cuts.push(Cut { at, face: mix(index as u64, face as u64), curved: curved || curve.turn() > 0.0 });
+                }
             });
+            if cuts.len() == before && solid.side(curve.at(GENERIC[0]), frame.tolerance) != Side::Out {
+                surroundings = mix(surroundings, index as u64);
+            }
         }
         if let Some(witness) = self.witness {
             let passes = |t: f64| self.passes(witness, curve.at(t));
             let look = |i: usize| (i as f64 / SCAN as f64).clamp(PRECISION, 1.0 - PRECISION);
             let edges = (0..SCAN).filter_map(|i| sign_change(look(i), look(i + 1), passes));
-            cuts.extend(edges.map(|at| Cut { at, face: 3, curved: true }));
+            cuts.extend(edges.filter(|at| inner.contains(at)).map(|at| Cut { at, face: 3, curved: true }));
         }
-        let gap = |at: f64| 2.0 * frame.resolution() / curve.velocity(at).times(frame.scale).norm();
-        cuts.retain(|cut| cut.at > gap(0.0) && cut.at < 1.0 - gap(1.0));
+
         cuts.sort_by(|a, b| a.at.total_cmp(&b.at));
         cuts.dedup_by(|later, kept| {
             let coincide = later.at - kept.at <= gap(kept.at);
@@ -95,7 +116,7 @@ impl<'a> Sweep<'a> {
         });
         cuts.insert(0, Cut { at: 0.0, face: 1, curved: false });
         cuts.push(Cut { at: 1.0, face: 2, curved: false });
-        cuts
+        (cuts, surroundings)
     }
 
     fn passes(&self, witness: &[f64], p: Vector) -> bool {
@@ -106,11 +127,11 @@ impl<'a> Sweep<'a> {
 
     /// The ends of a curve and the points at which it crosses an edge.
     pub fn crossing_points(&self, curve: &Curve) -> Vec<Vector> {
-        self.cuts(curve).iter().map(|cut| curve.at(cut.at)).collect()
+        self.cuts(curve).0.iter().map(|cut| curve.at(cut.at)).collect()
     }
 
     pub fn spans(&self, curve: &Curve) -> (Vec<Span>, Signature) {
-        let cuts = self.cuts(curve);
+        let (cuts, surroundings) = self.cuts(curve);
         let mut kept: Vec<(Cut, Cut, f64)> = Vec::new();
         for pair in cuts.windows(2) {
             let p = curve.at(pair[0].at + (pair[1].at - pair[0].at) * GENERIC[0]);
@@ -122,7 +143,7 @@ impl<'a> Sweep<'a> {
             }
         }
         let signature = Signature {
-            crossed: cuts.iter().fold(0, |hash, cut| mix(hash, cut.face)),
+            crossed: cuts.iter().fold(surroundings, |hash, cut| mix(hash, cut.face)),
             kept: kept.iter().fold(0, |hash, (from, to, _)| mix(mix(hash, from.face), to.face)),
             curved: kept.iter().any(|(from, to, _)| from.curved || to.curved),
         };
@@ -176,14 +197,12 @@ impl<'a> Sweep<'a> {
     pub fn slabs(&self) -> Vec<Panel> {
         let bounds = self.patch.chart.bounds();
         let seeds = self.landmarks().into_iter().map(|p| (p[0] - bounds.low[0]) / bounds.size()[0]).collect();
+        let curved =
+            self.witness.is_some() || self.cutters.iter().any(|cutter| !matches!(cutter.0, Solid::Block { .. }));
         panels(seeds, |u| {
             // Panels that are only just born come and go with rounding.
-            let panels = self.layer(u).0.panels().into_iter().filter(|panel| panel.to - panel.from > 1e-7);
-            panels.fold(Signature::default(), |all, Panel { signature, .. }| Signature {
-                crossed: 0,
-                kept: mix(all.kept, signature.kept),
-                curved: all.curved || signature.curved,
-            })
+            let panels = self.layer(u).0.panels().into_iter().filter(|panel| panel.width() > 1e-7);
+            Signature { crossed: 0, kept: panels.fold(0, |hash, panel| mix(hash, panel.signature.kept)), curved }
         })
     }
 }

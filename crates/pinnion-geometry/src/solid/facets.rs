@@ -2,9 +2,10 @@
 
 use super::Side;
 use super::topology::Grouping;
-use super::tree::Tree;
+
 use crate::curve::Curve;
 use crate::face::Face;
+use crate::tree::Tree;
 use crate::vector::{Bounds, Vector};
 
 /// A triangle, or a segment with its second end repeated.

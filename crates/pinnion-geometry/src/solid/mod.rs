@@ -2,7 +2,6 @@
 
 mod facets;
 mod topology;
-mod tree;
 
 pub(crate) use facets::{Facet, Facets};
 
