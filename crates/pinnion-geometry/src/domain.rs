@@ -29,7 +29,7 @@ impl Domain {
 
     /// The body as given, before it is cut to the box.
     pub fn body(&self) -> &Shape {
-        &self.space.shape
+        &self.space.given
     }
 
     /// Whether a point, with a coordinate for every axis, is in the body or on its edge.
@@ -59,7 +59,7 @@ impl Sampler {
 }
 
 fn empty_body(space: &Space) -> GeometryError {
-    let outside = space.shape.bounds().into_iter().flatten().zip(&space.shape_axes).find_map(|((low, high), &axis)| {
+    let outside = space.given.bounds().into_iter().flatten().zip(&space.shape_axes).find_map(|((low, high), &axis)| {
         let Axis { name, low: from, high: to, .. } = &space.axes[axis];
         (low < high && (high <= *from || low >= *to)).then(|| {
             format!(

@@ -37,6 +37,23 @@ impl Face {
         }
     }
 
+    /// Whether the face passes within about `reach` of a point.
+    pub fn is_near(&self, p: Vector, reach: Vector) -> bool {
+        match self {
+            Self::Plane { point, normal } => normal.dot(p - *point).abs() <= normal.spread(reach),
+            Self::Quadric { centre, rows } => (apply(rows, p - *centre).norm() - 1.0).abs() <= graze(rows, reach),
+        }
+    }
+
+    /// Whether two faces bend alike. If they do not, they can touch but share no area.
+    pub fn bends_like(&self, other: &Self) -> bool {
+        let (Self::Quadric { rows: mine, .. }, Self::Quadric { rows: theirs, .. }) = (self, other) else {
+            return self.is_curved() == other.is_curved();
+        };
+        let slack = 1e-6 * mine[0].norm();
+        (0..3).map(|i| Vector::along(i, 1.0)).all(|v| (apply(mine, v).norm() - apply(theirs, v).norm()).abs() <= slack)
+    }
+
     /// Reports each parameter at which the curve passes through the face. A curve that only grazes the face, or
     /// runs in it, to within `tolerance` does not cross it.
     pub fn crossings(&self, curve: &Curve, tolerance: Vector, mut report: impl FnMut(f64)) {

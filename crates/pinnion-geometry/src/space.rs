@@ -49,7 +49,7 @@ pub(crate) struct Space {
     pub shape_axes: Vec<usize>,
     pub frame: Frame,
     /// The shape as given.
-    pub shape: Shape,
+    pub given: Shape,
     /// The shape cut to the box.
     pub body: Shape,
 }
@@ -81,7 +81,7 @@ impl Space {
         let frame = Frame::new(shape_axes.len(), bounds, each(&tolerance), periodic);
         let fits = shape.is_whole_box() || bounds.padded(frame.tolerance).encloses(&shape.envelope());
         let body = if fits { shape.clone() } else { Shape::whole_box().intersection(&shape) };
-        Ok(Self { axes, tolerances, shape_axes, frame, shape, body })
+        Ok(Self { axes, tolerances, shape_axes, frame, given: shape, body })
     }
 
     pub fn space_axes(&self) -> impl Iterator<Item = usize> {

@@ -38,7 +38,8 @@ fn read(bytes: &[u8]) -> std::result::Result<Vec<Facet>, String> {
         Some(count) if count <= present => count,
         Some(count) => {
             return Err(format!(
-                "its header promises {count} triangles but it holds {present}; it is cut short or is not STL, so export it again"
+                "its header promises {count} triangles but it holds {present}; \
+                 it is cut short or is not STL, so export it again"
             ));
         }
         None => return Err("it is too short to be an STL file; export it again".into()),

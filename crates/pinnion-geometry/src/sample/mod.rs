@@ -135,8 +135,8 @@ impl Sampler {
     /// A rule over the place's extent in space, with about `order` nodes in each direction of each smooth piece.
     ///
     /// Free time and parameter coordinates are left at their lower bounds, and a filter on them is taken at values that
-    /// it passes. Isolated points weigh 1 each. The rule is of high order, except in three-dimensional meshes, bodies
-    /// of more than twelve solids, and where it would pass 262,144 nodes: there it is quasi-random.
+    /// it passes. Isolated points weigh 1 each. The rule is of high order, except inside three-dimensional meshes and
+    /// intricate solids, and where it would pass about a million nodes: there it is quasi-random.
     pub fn quadrature(&self, order: usize) -> Quadrature {
         quadrature::rule(&self.widest_in_space(), self.has_normal(), order)
     }

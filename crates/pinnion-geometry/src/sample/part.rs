@@ -3,9 +3,9 @@
 use super::cells::Cell;
 use super::sequence::Sequence;
 use super::site::{Patch, Site};
-use super::sweep::Sweep;
+use super::sweep::{Panel, Sweep};
 use crate::vector::Vector;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A part narrower than this many times the tolerance is dropped.
 const SPECK: f64 = 16.0;
@@ -48,6 +48,7 @@ pub(super) struct Part {
     /// A point of the part.
     pub witness: Sample,
     tiles: Vec<Tile>,
+    slabs: OnceLock<Option<Vec<Panel>>>,
 }
 
 #[derive(Clone)]
@@ -75,7 +76,8 @@ impl Part {
         let axes = &site.space.axes;
         size *= site.plain_axes.iter().map(|&axis| site.width(axis) / axes[axis].length()).product::<f64>();
         let witness = Sample { point: axes.iter().map(|axis| axis.low).collect(), normal: vec![0.0; axes.len()] };
-        let mut part = Self { site: site.clone(), pieces, rank, size, acceptance: 1.0, witness, tiles };
+        let mut part =
+            Self { site: site.clone(), pieces, rank, size, acceptance: 1.0, witness, tiles, slabs: OnceLock::new() };
 
         let wanted = if part.rejects() { 256 } else { 1 };
         let (mut stream, mut hits, mut trials, mut witness) = (Stream::new(&part, 0), 0, 0, None);
@@ -96,6 +98,12 @@ impl Part {
 
     pub fn dimension(&self) -> usize {
         self.rank + self.site.plain_axes.len()
+    }
+
+    /// The slabs of a volume, if it is simple enough to have them found.
+    pub fn slabs(&self) -> Option<&[Panel]> {
+        let find = || Sweep::new(&self.site, self.pieces[0].patch, Some(&self.witness.point)).slabs();
+        self.slabs.get_or_init(find).as_deref()
     }
 
     /// Whether the tiles hold more than the part.

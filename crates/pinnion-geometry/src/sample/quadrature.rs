@@ -13,10 +13,9 @@ use crate::vector::Vector;
 use std::f64::consts::PI;
 
 const MAX_ORDER: usize = 1024;
-/// A product rule with more nodes gives way to a quasi-random one.
-const MAX_NODES: f64 = (1 << 18) as f64;
-/// Finding the breakpoints of a volume takes too long with more solids than this.
-const MAX_SOLIDS: usize = 12;
+/// A product rule with more nodes gives way to a quasi-random one, which has at most `MAX_SCATTERED`.
+const MAX_NODES: usize = 1 << 20;
+const MAX_SCATTERED: usize = 1 << 17;
 /// A filter that passes a smaller fraction could slip between the looks that a sweep takes.
 const VISIBLE: f64 = 0.02;
 /// Hits that estimate a measure to a few parts in ten thousand.
@@ -25,23 +24,28 @@ const MEASURING_HITS: usize = 1 << 18;
 /// A rule over parts of one dimension in space.
 pub(super) fn rule(parts: &[&Part], has_normal: bool, order: usize) -> Quadrature {
     let order = order.clamp(1, MAX_ORDER);
-    let points = Points::with_capacity(parts[0].witness.point.len(), has_normal, 0);
-    let (mut output, mut rules) = (Quadrature { points, weights: Vec::new() }, Rules::default());
+    let empty = || Quadrature {
+        points: Points::with_capacity(parts[0].witness.point.len(), has_normal, 0),
+        weights: Vec::new(),
+    };
+    let (mut whole, mut rules) = (empty(), Rules::default());
     let size = parts.iter().map(|part| part.size).sum();
+    let allowance = MAX_NODES / parts.len().min(32);
     for part in parts {
         let mut sample = part.witness.clone();
         for &axis in &part.site.plain_axes {
             sample.point[axis] = part.site.space.axes[axis].low;
         }
-        let mut builder = Builder { part, order, sample, rules: &mut rules, output: &mut output };
-        let nodes = (order as f64).powi(space_dimension(part) as i32);
-        if has_product_rule(part) && nodes <= MAX_NODES {
-            part.pieces.iter().for_each(|piece| builder.piece(piece, size));
-        } else {
-            builder.scatter(nodes.min(MAX_NODES).min(64.0 * (order * order) as f64) / (parts.len() as f64).sqrt());
+        let mut builder = Builder { part, order, sample, rules: &mut rules, output: empty(), allowance };
+        let fits = (order as f64).powi(space_dimension(part) as i32) <= allowance as f64 && has_product_rule(part);
+        if !(fits && part.pieces.iter().try_for_each(|piece| builder.piece(piece, size)).is_some()) {
+            builder.output = empty();
+            builder.scatter((64 * order * order).min(MAX_SCATTERED).div_ceil(parts.len().isqrt()));
         }
+        whole.points.append(&builder.output.points);
+        whole.weights.extend(builder.output.weights);
     }
-    output
+    whole
 }
 
 pub(super) fn space_dimension(part: &Part) -> usize {
@@ -49,15 +53,9 @@ pub(super) fn space_dimension(part: &Part) -> usize {
 }
 
 fn has_product_rule(part: &Part) -> bool {
-    let cutters = &part.site.cutters;
     let filters_are_seen = space_dimension(part) == part.rank && part.acceptance >= VISIBLE;
     (!part.site.has_filters() || space_dimension(part) == 0 || filters_are_seen)
-        && match part.pieces[0].fill {
-            Fill::Cells(_) if part.rank == 3 => {
-                cutters.len() <= MAX_SOLIDS && cutters.iter().all(|(solid, _)| solid.facets().is_none())
-            }
-            _ => true,
-        }
+        && (part.rank < 3 || part.slabs().is_some())
 }
 
 /// The measure in space of a part.
@@ -70,7 +68,7 @@ pub(super) fn measure(part: &Part) -> f64 {
     } else if let Some(content) = mesh_content(part) {
         content
     } else if has_product_rule(part) {
-        rule(&[part], false, if part.rank < 3 { 32 } else { 12 }).weights.iter().sum()
+        rule(&[part], false, if part.rank < 3 { 32 } else { 16 }).weights.iter().sum()
     } else {
         let (mut stream, mut sum, mut hits, mut trials) = (Stream::in_space(part, 0), 0.0, 0, 0);
         while hits < MEASURING_HITS && trials < 16 * MEASURING_HITS {
@@ -86,7 +84,7 @@ pub(super) fn measure(part: &Part) -> f64 {
 /// The exact measure of a part that is all of one mesh.
 fn mesh_content(part: &Part) -> Option<f64> {
     let (site, frame) = (&part.site, &part.site.space.frame);
-    let facets = site.space.shape.as_solid().and_then(Solid::facets)?;
+    let facets = site.space.given.as_solid().and_then(Solid::facets)?;
     let is_uncut = frame.bounds.padded(frame.tolerance).encloses(&facets.bounds());
     (is_uncut && site.is_whole_body() && !site.has_filters()).then(|| facets.content())
 }
@@ -96,16 +94,18 @@ struct Builder<'a> {
     order: usize,
     sample: Sample,
     rules: &'a mut Rules,
-    output: &'a mut Quadrature,
+    output: Quadrature,
+    /// The methods that add nodes give up, with `None`, past this many.
+    allowance: usize,
 }
 
 impl Builder<'_> {
     /// Equal-area nodes. The order is the seed, so that two orders differ by about the error of each.
-    fn scatter(&mut self, count: f64) {
-        let (part, first) = (self.part, self.output.weights.len());
+    fn scatter(&mut self, count: usize) {
+        let part = self.part;
         let mut stream = Stream::in_space(part, self.order as u64);
-        let (count, mut trials) = (count.ceil() as usize, 0);
-        while self.output.weights.len() - first < count && trials < 1 << 23 {
+        let mut trials = 0;
+        while self.output.weights.len() < count && trials < 1 << 23 {
             trials += 1;
             let Some(weight) = stream.attempt() else { continue };
             for axis in part.site.space.space_axes() {
@@ -114,14 +114,14 @@ impl Builder<'_> {
             self.output.points.push(&self.sample.point, &stream.sample.normal);
             self.output.weights.push(weight);
         }
-        let weights = &mut self.output.weights[first..];
+        let weights = &mut self.output.weights;
         let factor = mesh_content(part)
             .map_or(part.plain_measure() / f64::from(trials), |content| content / weights.iter().sum::<f64>());
         weights.iter_mut().for_each(|weight| *weight *= factor);
     }
 
     /// `total` is the size of all the parts, of which a facet or a short arc gets its share of nodes.
-    fn piece(&mut self, piece: &Piece, total: f64) {
+    fn piece(&mut self, piece: &Piece, total: f64) -> Option<()> {
         let (part, patch) = (self.part, &piece.patch);
         let sweep = Sweep::new(&part.site, *patch, Some(&part.witness.point));
         let sign = match piece.fill {
@@ -146,17 +146,24 @@ impl Builder<'_> {
                 }
             }
             Chart::Cuboid(bounds) => {
-                for (u, weight) in self.across(sign.is_none().then(|| sweep.slabs()), order) {
+                // Cuts multiply the nodes in all three directions, so each stretch gets fewer.
+                let (slabs, order) = if sign.is_none() { (part.slabs(), 0.75 * order) } else { (None, order) };
+                for (u, weight) in self.across(slabs, order) {
                     let (layer, chart) = sweep.layer(u);
-                    self.surface(&Patch { chart, ..*patch }, &layer, sign, order, weight * bounds.size()[0]);
+                    self.surface(&Patch { chart, ..*patch }, &layer, sign, order, weight * bounds.size()[0])?;
                 }
             }
-            _ => self.surface(patch, &sweep, sign, order, 1.0),
+            _ => self.surface(patch, &sweep, sign, order, 1.0)?,
         }
+        self.has_room()
     }
 
-    fn surface(&mut self, patch: &Patch, sweep: &Sweep, sign: Option<f64>, order: f64, thickness: f64) {
-        for (u, row_weight) in self.across(sign.is_none().then(|| sweep.panels()), order) {
+    fn has_room(&self) -> Option<()> {
+        (self.output.weights.len() <= self.allowance).then_some(())
+    }
+
+    fn surface(&mut self, patch: &Patch, sweep: &Sweep, sign: Option<f64>, order: f64, thickness: f64) -> Option<()> {
+        for (u, row_weight) in self.across(sign.is_none().then(|| sweep.panels()).as_deref(), order) {
             let (row, density) = patch.chart.row(u);
             let spans = spans(sweep, &row, sign);
             for span in &spans {
@@ -167,14 +174,16 @@ impl Builder<'_> {
                     self.node(patch, row.at(span.from + length * t), span.sign, weight);
                 }
             }
+            self.has_room()?;
         }
+        Some(())
     }
 
     /// Nodes and weights across the panels, or across all of [0, 1].
-    fn across(&mut self, panels: Option<Vec<Panel>>, order: f64) -> Vec<(f64, f64)> {
+    fn across(&mut self, panels: Option<&[Panel]>, order: f64) -> Vec<(f64, f64)> {
         let Some(panels) = panels else { return self.rules.get(order.ceil() as usize).to_vec() };
         let mut nodes = Vec::new();
-        for panel in &panels {
+        for panel in panels {
             let count = (order * thinning(panel.width(), panels.len())).max(order.log2() - 1.0);
             let count = if panel.signature.curved { (1.5 * count).max(3.0) } else { count };
             nodes.extend(self.rules.get(count.ceil() as usize).iter().map(|&(t, weight)| {

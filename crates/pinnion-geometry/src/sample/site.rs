@@ -3,7 +3,7 @@
 use super::chart::Chart;
 use crate::face::Face;
 use crate::place::Term;
-use crate::solid::{Side, Solid};
+use crate::solid::{CROSSING_REACH, Side, Solid};
 use crate::space::{AxisKind, Space};
 use crate::vector::{Bounds, Vector};
 use std::collections::HashSet;
@@ -89,7 +89,7 @@ impl Site {
             term: term.clone(),
             cutters: cutters
                 .iter()
-                .map(|solid| (solid.clone(), solid.bounds().padded(space.frame.tolerance)))
+                .map(|solid| (solid.clone(), solid.bounds().padded(space.frame.tolerance * CROSSING_REACH)))
                 .collect(),
             plain_axes: (0..space.axes.len()).filter(is_plain).collect(),
             ranges: (0..space.axes.len()).map(|axis| term.range(space, axis)).collect(),
@@ -268,6 +268,21 @@ impl Site {
         Bounds::around(Vector::ZERO, Vector([11.0, 7.0, 5.0]))
             .corners()
             .find_map(|step| self.orient(origin, p + (step - squashed * squashed.dot(step)).times(tolerance)))
+    }
+
+    /// Whether a point of a face, or of a slice, is within rounding of another face that bends differently.
+    pub fn grazes(&self, patch: &Patch, p: Vector) -> bool {
+        let frame = &self.space.frame;
+        let own = patch.origin.map_or(Face::Plane { point: p, normal: Vector::ZERO }, |origin| origin.face);
+        let reach = frame.tolerance * 4.0;
+        let touches = |solid: &Solid| {
+            solid.side(p, reach) == Side::Edge
+                && (0..solid.face_count())
+                    .map(|i| solid.face(i))
+                    .any(|face| !face.bends_like(&own) && face.is_near(p, reach))
+        };
+        let solids = self.cutters.iter().map(|cutter| &cutter.0).chain([&frame.walls]);
+        patch.chart.dimension() + 1 == frame.dimension && solids.filter(|s| s.facets().is_none()).any(|s| touches(s))
     }
 
     /// The sign at a corner, where a face of the first surface only touches the others.

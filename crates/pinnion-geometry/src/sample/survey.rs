@@ -2,7 +2,7 @@
 
 use super::cells::{self, Cell};
 use super::chart::Chart;
-use super::part::{Fill, Part, Piece};
+use super::part::{Fill, Part, Piece, Stream};
 use super::site::{GENERIC, Patch, Site};
 use super::sweep::Sweep;
 use crate::curve::Curve;
@@ -46,7 +46,22 @@ fn group(site: &Arc<Site>, stretches: impl Iterator<Item = Vec<Piece>>) -> Vec<P
         groups.entry(key).or_default().extend(stretch);
     }
     let effort = (EFFORT / groups.len().max(1)).max(64);
-    groups.into_values().filter_map(|pieces| Part::new(site, pieces, effort)).collect()
+    groups
+        .into_values()
+        .filter_map(|pieces| Part::new(site, pieces, effort))
+        .filter(|part| !is_tangency(part))
+        .collect()
+}
+
+/// Whether a part is only the sliver in which a face is within tolerance of one that it touches, as a box's side is of
+/// the cylinder inscribed in it.
+fn is_tangency(part: &Part) -> bool {
+    let mut stream = Stream::in_space(part, 0);
+    part.rank > 0
+        && (0..8).all(|_| {
+            stream.advance();
+            part.site.grazes(&part.pieces[0].patch, part.site.space.project(&stream.sample.point))
+        })
 }
 
 fn pieces(site: &Site, patch: &Patch) -> Vec<Vec<Piece>> {
@@ -60,11 +75,18 @@ fn pieces(site: &Site, patch: &Patch) -> Vec<Vec<Piece>> {
     } else if patch.chart.dimension() == 2 && is_well_filled(site, patch) {
         Some(in_cells(site, *patch, vec![Cell { bounds: patch.chart.bounds(), is_full: false }]))
     } else if patch.chart.dimension() == 2 {
-        Some(strips(site, patch, &sweep))
+        Some(strips(site, patch, &sweep)).filter(|piece| !is_rounding(site, piece, &sweep))
     } else {
         Some(in_cells(site, *patch, cells::cover(site, patch)))
     };
     vec![piece.into_iter().collect()]
+}
+
+/// Whether a piece is only the spot, widened by the file's rounding, at which a curved mesh touches a face.
+fn is_rounding(site: &Site, piece: &Piece, sweep: &Sweep) -> bool {
+    !matches!(piece.patch.chart, Chart::Triangle(_))
+        && sweep.cutters.iter().any(|(solid, _)| solid.facets().is_some_and(|facets| facets.rounding > 0.0))
+        && piece.measures.iter().sum::<f64>() * piece.scale < site.space.frame.resolution()
 }
 
 /// Parameters spread over a surface's chart.

@@ -16,6 +16,10 @@ const PRECISION: f64 = 1e-11;
 const NARROWEST: f64 = 2e-8;
 /// The most changes located in one chart; further ones cost accuracy, not time.
 const MAX_CHANGES: usize = 8192;
+/// The same for the layers of a volume, where each look is a whole sweep.
+const MAX_SLABS: usize = 32;
+/// A volume cut by more solids is not searched for slabs.
+const MAX_SOLIDS: usize = 12;
 
 /// A stretch of a curve that belongs to the site.
 #[derive(Clone, Copy, Debug)]
@@ -180,7 +184,7 @@ impl<'a> Sweep<'a> {
     pub fn panels(&self) -> Vec<Panel> {
         let chart = &self.patch.chart;
         let seeds = self.landmarks().into_iter().map(|p| chart.row_through(p)).collect();
-        panels(seeds, |u| self.spans(&chart.row(u).0).1)
+        panels(seeds, MAX_CHANGES, |u| self.spans(&chart.row(u).0).1).0
     }
 
     /// The sweep of the layer of a cuboid patch at a fraction of its first side.
@@ -193,22 +197,27 @@ impl<'a> Sweep<'a> {
         (Self::new(self.site, Patch { chart, origin: None }, self.witness), chart)
     }
 
-    /// The non-empty ranges of a cuboid patch's layers.
-    pub fn slabs(&self) -> Vec<Panel> {
+    /// The non-empty ranges of a cuboid patch's layers, unless there are too many to be worth finding.
+    pub fn slabs(&self) -> Option<Vec<Panel>> {
+        if self.cutters.len() > MAX_SOLIDS || self.cutters.iter().any(|(solid, _)| solid.facets().is_some()) {
+            return None;
+        }
         let bounds = self.patch.chart.bounds();
         let seeds = self.landmarks().into_iter().map(|p| (p[0] - bounds.low[0]) / bounds.size()[0]).collect();
         let curved =
             self.witness.is_some() || self.cutters.iter().any(|cutter| !matches!(cutter.0, Solid::Block { .. }));
-        panels(seeds, |u| {
+        let (slabs, is_complete) = panels(seeds, MAX_SLABS, |u| {
             // Panels that are only just born come and go with rounding.
             let panels = self.layer(u).0.panels().into_iter().filter(|panel| panel.width() > 1e-7);
             Signature { crossed: 0, kept: panels.fold(0, |hash, panel| mix(hash, panel.signature.kept)), curved }
-        })
+        });
+        is_complete.then_some(slabs)
     }
 }
 
-/// Splits [0, 1] wherever the signature changes, looking at an even scan and on both sides of each seed.
-fn panels(mut seeds: Vec<f64>, signature: impl Fn(f64) -> Signature) -> Vec<Panel> {
+/// Splits [0, 1] wherever the signature changes, looking at an even scan and on both sides of each seed. Also says
+/// whether all changes were located, which they are if there are no more than `budget`.
+fn panels(mut seeds: Vec<f64>, budget: usize, signature: impl Fn(f64) -> Signature) -> (Vec<Panel>, bool) {
     seeds.retain(|u| (0.0..=1.0).contains(u));
     seeds.extend([0.0, 1.0]);
     seeds.sort_by(f64::total_cmp);
@@ -220,6 +229,7 @@ fn panels(mut seeds: Vec<f64>, signature: impl Fn(f64) -> Signature) -> Vec<Pane
 
     // A stack of looks, the leftmost on top. A gap with unlike ends is halved until it is tight.
     let mut pending: Vec<(f64, Signature)> = looks.into_iter().map(|u| (u, signature(u))).collect();
+    let is_hopeless = pending.windows(2).filter(|pair| pair[0].1 != pair[1].1).count() > budget;
     let (mut panels, mut start, mut changes) = (Vec::<Panel>::new(), 0.0, 0);
     while let Some((left, form)) = pending.pop() {
         let end = match pending.last() {
@@ -230,7 +240,7 @@ fn panels(mut seeds: Vec<f64>, signature: impl Fn(f64) -> Signature) -> Vec<Pane
                 let middle = (left + right) / 2.0;
                 match seed {
                     Some(&seed) if right - left < 1.5 * NARROWEST => seed,
-                    _ if right - left < PRECISION || changes >= MAX_CHANGES => middle,
+                    _ if right - left < PRECISION || is_hopeless || changes >= budget => middle,
                     _ => {
                         pending.extend([(middle, signature(middle)), (left, form)]);
                         continue;
@@ -248,5 +258,5 @@ fn panels(mut seeds: Vec<f64>, signature: impl Fn(f64) -> Signature) -> Vec<Pane
         start = end;
     }
     panels.retain(|panel| panel.signature.kept != 0);
-    panels
+    (panels, changes <= budget)
 }

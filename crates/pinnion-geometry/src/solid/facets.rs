@@ -1,7 +1,7 @@
 //! Edges made of flat facets: segments in the plane, triangles in space.
 
-use super::Side;
 use super::topology::Grouping;
+use super::{CROSSING_REACH, Side};
 
 use crate::curve::Curve;
 use crate::face::Face;
@@ -82,9 +82,10 @@ impl Facets {
 
     /// Reports each crossing with a number for the face crossed.
     pub fn crossings(&self, curve: &Curve, tolerance: Vector, mut report: impl FnMut(f64, usize)) {
-        for index in self.tree.search(|bounds| curve.may_enter(&bounds.padded(tolerance))) {
+        let reach = tolerance * CROSSING_REACH;
+        for index in self.tree.search(|bounds| curve.may_enter(&bounds.padded(reach))) {
             self.face(index).crossings(curve, tolerance, |t| {
-                if touches(&self.facets[index], curve.at(t), tolerance) {
+                if touches(&self.facets[index], curve.at(t), reach) {
                     report(t, if self.is_coarse() { self.grouping.flat[index] } else { self.grouping.smooth[index] });
                 }
             });

@@ -9,6 +9,9 @@ use crate::curve::Curve;
 use crate::face::Face;
 use crate::vector::{Bounds, Vector};
 
+/// A curve that misses a face by this many tolerances is still cut there, since faces are judged from two away.
+pub(crate) const CROSSING_REACH: f64 = 3.0;
+
 /// Where a small box lies. `Edge` means that the edge may pass through it. In this order, a union is a maximum and an
 /// intersection a minimum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -162,7 +165,7 @@ impl Solid {
         for index in 0..self.face_count() {
             let face = self.face(index);
             face.crossings(curve, tolerance, |t| {
-                if self.side(curve.at(t), tolerance) == Side::Edge {
+                if self.side(curve.at(t), tolerance * CROSSING_REACH) == Side::Edge {
                     report(t, index, face.is_curved());
                 }
             });

@@ -69,5 +69,6 @@ fn edges_enclose_areas() {
 
 #[test]
 fn surfaces_enclose_volumes() {
-    (0..12).for_each(|seed| check(seed, 3, 2, 1e-4));
+    // The later seeds have a cylinder tangent to a flat face.
+    (0..10).chain([18, 37, 53]).for_each(|seed| check(seed, 3, 2, 1e-4));
 }

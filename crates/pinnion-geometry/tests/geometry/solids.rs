@@ -91,3 +91,15 @@ fn stacked_blocks_meet_in_their_common_face() {
     assert_close(joint.space_measure(), 0.09 * PI, 1e-7);
     assert!(joint.draw(50, 0).normals[2].iter().all(|&n| n == 1.0));
 }
+
+#[test]
+fn a_cylinder_touching_the_box_lies_on_it_only_at_its_ends() {
+    for (axis, half_length) in [(0, 1.0), (1, 2.0), (2, 1.0), (2, 2.0)] {
+        let domain = centred(3, &rod(axis, half_length, 1.0));
+        let ends = sampler(&domain, Place::On(Shape::whole_box()));
+        assert_close(ends.space_measure(), 2.0 * PI, 1e-7);
+        assert_eq!(fraction(&ends.draw(500, 0), |p| p[axis].abs() == 1.0), 1.0);
+        assert!(Sampler::new(&domain, &slice((axis + 1) % 3, 1.0)).is_err());
+        assert_close(measure(&domain, Place::Boundary), 6.0 * PI, 1e-4);
+    }
+}
