@@ -10,6 +10,7 @@ use std::sync::Arc;
 /// A box of coordinates with a body in it. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Domain {
+    body: Shape,
     space: Arc<Space>,
     interior: Sampler,
 }
@@ -17,9 +18,9 @@ pub struct Domain {
 impl Domain {
     /// Cuts the body to the box of the axes, which may come in any order. Shapes see the space axes only.
     pub fn new(axes: Vec<Axis>, body: Shape) -> Result<Self> {
-        let space = Arc::new(Space::new(axes, body)?);
+        let space = Arc::new(Space::new(axes, body.clone())?);
         let interior = Sampler::in_space(&space, &Place::Everywhere).map_err(|_| empty_body(&space))?;
-        Ok(Self { space, interior })
+        Ok(Self { body, space, interior })
     }
 
     /// The axes, in the order given.
@@ -29,7 +30,7 @@ impl Domain {
 
     /// The body as given, before it is cut to the box.
     pub fn body(&self) -> &Shape {
-        &self.space.given
+        &self.body
     }
 
     /// Whether a point, with a coordinate for every axis, is in the body or on its edge.

@@ -84,11 +84,18 @@ impl Facets {
     pub fn crossings(&self, curve: &Curve, tolerance: Vector, mut report: impl FnMut(f64, usize)) {
         let reach = tolerance * CROSSING_REACH;
         for index in self.tree.search(|bounds| curve.may_enter(&bounds.padded(reach))) {
-            self.face(index).crossings(curve, tolerance, |t| {
-                if touches(&self.facets[index], curve.at(t), reach) {
-                    report(t, if self.is_coarse() { self.grouping.flat[index] } else { self.grouping.smooth[index] });
+            let (facet, face) = (&self.facets[index], self.face(index));
+            let number = if self.is_coarse() { self.grouping.flat[index] } else { self.grouping.smooth[index] };
+            let mut is_crossed = false;
+            face.crossings(curve, tolerance, |t| {
+                if touches(facet, curve.at(t), reach) {
+                    is_crossed = true;
+                    report(t, number);
                 }
             });
+            if !is_crossed && let Some(t) = brush(facet, face.normal(facet[0]), curve, reach) {
+                report(t, number);
+            }
         }
     }
 
@@ -149,6 +156,27 @@ fn turns_left(a: Vector, b: Vector) -> bool {
     }
     let remainder = a[0].mul_add(b[1], -left) - a[1].mul_add(b[0], -right);
     [remainder, a[1] - b[1], b[0] - a[0]].into_iter().find(|&x| x != 0.0).is_some_and(|x| x > 0.0)
+}
+
+/// Where a line brushes the rim of a facet that is inclined to it. A line that runs a rounding error above a flat
+/// face leaves it there, however far away it crosses the plane of a shallow neighbour.
+fn brush(facet: &Facet, normal: Vector, curve: &Curve, reach: Vector) -> Option<f64> {
+    let Curve::Line { start, step } = *curve else { return None };
+    if normal.dot(step).abs() <= normal.spread(reach) || !curve.may_enter(&Bounds::of(*facet).padded(reach)) {
+        return None;
+    }
+    let in_reaches = |v: Vector| v.zip(reach, |x, reach| if reach > 0.0 { x / reach } else { 0.0 });
+    let along = in_reaches(step);
+    let split = |corner: Vector| {
+        let offset = in_reaches(corner - start);
+        let t = offset.dot(along) / along.dot(along);
+        (t, offset - along * t)
+    };
+    let [a, b, c] = facet.map(split);
+    [(a, b), (b, c), (c, a)].into_iter().find_map(|((from, p), (to, q))| {
+        let s = if p == q { 0.0 } else { (p.dot(p - q) / (p - q).dot(p - q)).clamp(0.0, 1.0) };
+        ((p + (q - p) * s).norm() <= 1.0).then_some(from + (to - from) * s)
+    })
 }
 
 /// Whether the facet meets the box `p ± reach`, by separating axes.

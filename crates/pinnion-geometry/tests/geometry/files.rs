@@ -117,7 +117,8 @@ $Entities\n0 0 1 2\n1 0 0 0 1 1 0 1 1 0\n1 0 0 0 1 1 1 1 1 1 -1\n2 0 0 1 1 1 2 1
 $Nodes\n1 10 1 10\n3 1 0 10\n1\n2\n3\n4\n5\n6\n7\n8\n9\n10
 0 0 0\n1 0 0\n1 1 0\n0 1 0\n0 0 1\n1 0 1\n1 1 1\n0 1 1\n0.5 0.5 2\n0.5 0 2\n$EndNodes
 $Elements\n4 4 1 4\n2 1 3 1\n1 2 3 4 1\n3 1 5 1\n2 1 2 3 4 5 6 7 8\n3 2 7 1
-3 5 6 7 8 9\n3 2 4 1\n4 5 6 9 10\n$EndElements\n";
+3 5 6 7 8 9
+3 2 4 1\n4 5 6 9 10\n$EndElements\n";
 
 /// One triangle of area 3, in binary version 4.1.
 fn binary_gmsh() -> Vec<u8> {

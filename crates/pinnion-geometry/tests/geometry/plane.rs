@@ -163,3 +163,11 @@ fn shapes_see_space_axes_wherever_they_stand() {
     assert_eq!(fraction(&points, |p| p[2] < 0.0), 0.5);
     assert_eq!((&points.normals[0], &points.normals[2]), (&vec![0.0; 64], &vec![0.0; 64]));
 }
+
+#[test]
+fn a_side_just_short_of_the_box_ends_at_a_shallow_bend() {
+    let x = 1.0 - 1e-9;
+    let domain = centred(2, &Shape::polygon(&[-1.0, -1.0, x, -1.0, x, -0.5, 0.99, 1.0, -1.0, 1.0]).unwrap());
+    assert_close(measure(&domain, slice(0, 1.0)), 0.5, 1e-8);
+    assert_close(measure(&domain, Place::On(Shape::whole_box())), 6.49, 1e-8);
+}
