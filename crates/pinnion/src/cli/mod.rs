@@ -1,0 +1,78 @@
+//! The command line. It parses, calls the library and prints; it is not a part of the library's interface.
+
+mod check;
+mod devices;
+mod example;
+mod output;
+mod predict;
+mod solve;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::{ErrorKind, Result};
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    NotMet = 3,
+    Interrupted = 130,
+}
+
+/// Solves differential equations with physics-informed neural networks
+#[derive(Parser)]
+#[command(name = "pinnion", version, after_help = "To start: pinnion example burgers > b.toml && pinnion solve b.toml")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Train until the estimated error is within the tolerance, and save the model
+    Solve(solve::Arguments),
+    /// Print a saved model's fields at some points, as CSV
+    Predict(predict::Arguments),
+    /// Read and check a problem without training, and say what was understood
+    Check(check::Arguments),
+    /// List the built-in problems, or print one
+    Example(example::Arguments),
+    /// Say what pinnion can run on, and for what it cannot, why
+    Devices(devices::Arguments),
+}
+
+impl Command {
+    fn run(self) -> Result<Exit> {
+        match self {
+            Self::Solve(arguments) => arguments.run(),
+            Self::Predict(arguments) => arguments.run(),
+            Self::Check(arguments) => arguments.run(),
+            Self::Example(arguments) => arguments.run(),
+            Self::Devices(arguments) => arguments.run(),
+        }
+    }
+}
+
+/// Runs a command line, whose first word is the program's name, and gives the exit status.
+pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
+    output::start_logging();
+    let exit = match Arguments::try_parse_from(words) {
+        Ok(arguments) => arguments.command.run().unwrap_or_else(|error| {
+            output::tell(format_args!("error: {error}"));
+            if matches!(error.kind(), ErrorKind::Input | ErrorKind::OutOfMemory) {
+                Exit::BadInput
+            } else {
+                Exit::Failed
+            }
+        }),
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { Exit::BadInput } else { Exit::Done }
+        }
+    };
+    exit as u8
+}

@@ -1,0 +1,136 @@
+//! `pinnion solve`
+
+use std::fmt::Write;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::Exit;
+use super::output::{self, PROGRESS};
+use crate::model::folder::Folder;
+use crate::{DeviceChoice, Problem, Progress, Result, Solver, Status, Summary};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The problem file
+    problem: PathBuf,
+    /// The folder for the model [default: the problem's name with .out]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The relative error to reach [default: 1e-4]
+    #[arg(long, allow_negative_numbers = true)]
+    tolerance: Option<f64>,
+    /// Stop after this much wall time [default: 300]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    time_limit: Option<Duration>,
+    /// auto, cpu, cuda or cuda:N [default: auto]
+    #[arg(long)]
+    device: Option<DeviceChoice>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long)]
+    threads: Option<usize>,
+    /// The seed of all random choices [default: 0]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Show no progress and no notes
+    #[arg(long, short)]
+    quiet: bool,
+}
+
+fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    let seconds =
+        text.parse::<f64>().ok().filter(|seconds| *seconds > 0.0).ok_or("write a positive number of seconds")?;
+    Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+impl Arguments {
+    pub fn run(self) -> Result<Exit> {
+        if self.quiet {
+            log::set_max_level(log::LevelFilter::Warn);
+        }
+        let problem = Problem::read(&self.problem)?;
+        output::warn(&problem.warnings());
+        let named = Path::new(self.problem.file_name().unwrap_or_default()).with_extension("out");
+        let folder = Folder::claim(self.out.as_ref().unwrap_or(&named))?;
+        // The first signal ends the run with its best model saved, and a second does not wait for that.
+        let _ = ctrlc::set_handler(|| {
+            if INTERRUPTED.swap(true, Ordering::Relaxed) {
+                std::process::exit(Exit::Interrupted as i32);
+            }
+        });
+
+        let solved = self.solver(&problem).run();
+        PROGRESS.finish_and_clear();
+        let model = solved?;
+        model.save_in(&folder)?;
+        let summary = model.summary();
+        output::warn(&summary.warnings[problem.warnings().len()..]);
+        if self.json {
+            output::print_json(summary)?;
+        } else {
+            output::print(verdict(summary, folder.path()))?;
+        }
+        summary.advice.iter().for_each(output::tell);
+        Ok(match summary.status {
+            Status::Converged => Exit::Done,
+            Status::Interrupted => Exit::Interrupted,
+            _ => Exit::NotMet,
+        })
+    }
+
+    fn solver(&self, problem: &Problem) -> Solver<'_> {
+        fn with<'a, T>(solver: Solver<'a>, flag: Option<T>, set: fn(Solver<'a>, T) -> Solver<'a>) -> Solver<'a> {
+            flag.into_iter().fold(solver, set)
+        }
+        let mut solver = Solver::new(problem).watch(|progress| {
+            if !self.quiet {
+                PROGRESS.set_message(progress_line(progress));
+            }
+            if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        solver = with(solver, self.tolerance, Solver::tolerance);
+        solver = with(solver, self.time_limit, Solver::time_limit);
+        solver = with(solver, self.device, Solver::device);
+        solver = with(solver, self.threads, Solver::threads);
+        with(solver, self.seed, Solver::seed)
+    }
+}
+
+fn estimate_text(estimate: Option<f64>) -> String {
+    estimate.map_or("no error estimate yet".into(), |estimate| format!("estimated error {estimate:.1e}"))
+}
+
+fn progress_line(progress: &Progress) -> String {
+    let Progress { seconds, iterations, parameters, .. } = progress;
+    format!("{seconds:.1} s, step {iterations}, {parameters} parameters, {}", estimate_text(progress.error_estimate))
+}
+
+fn verdict(summary: &Summary, folder: &Path) -> String {
+    let Summary { status, tolerance, iterations, seconds, device, parameters, .. } = summary;
+    let ending = if *status == Status::Converged { status.to_string() } else { format!("not converged ({status})") };
+    let mut text = format!("{ending}: {}, tolerance {tolerance:e}\n", estimate_text(summary.error_estimate));
+    if let Some(error) = summary.true_error {
+        let _ = writeln!(text, "true error {error:.1e}, against [exact]");
+    }
+    for (name, unknown) in &summary.unknowns {
+        let _ = match unknown.std {
+            _ if !unknown.determined => writeln!(text, "{name} is not determined"),
+            Some(std) => writeln!(text, "{name} = {:.6e} ± {std:.2e}", unknown.value),
+            None => writeln!(text, "{name} = {:.6e}", unknown.value),
+        };
+        for (other, correlation) in unknown.correlations.iter().filter(|(other, _)| *other < name) {
+            let _ = writeln!(text, "  correlation with {other}: {correlation:.3}");
+        }
+    }
+    if let Some(chi_square) = summary.reduced_chi_square {
+        let _ = writeln!(text, "the measurements are {:.2} times their stated noise from the fit", chi_square.sqrt());
+    }
+    let _ = writeln!(text, "{iterations} steps in {seconds:.1} s on {device}, {parameters} parameters");
+    text + &format!("saved in {0}; to query it: pinnion predict {0} --grid 11", folder.display())
+}

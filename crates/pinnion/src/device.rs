@@ -1,0 +1,104 @@
+//! Choosing and opening the device that does the arithmetic.
+
+use std::str::FromStr;
+use std::thread::JoinHandle;
+
+use pinnion_device::Gpu;
+use pinnion_engine::{Backend, InstructionSet, Precision, cpu_backend};
+
+use crate::{Error, ErrorKind, Result};
+
+/// Rough rates in double precision, in operations a second, which decide whether a GPU is worth using.
+const CORE_RATE: f64 = 3e10;
+const MULTIPROCESSOR_SINGLE_RATE: f64 = 4e11;
+
+/// Where to compute. It parses from `auto`, `cpu`, `cuda` and `cuda:N`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceChoice {
+    /// A GPU if one works and would be faster, and otherwise the CPU. The reason for the CPU is logged at `info`.
+    #[default]
+    Auto,
+    /// The CPU.
+    Cpu,
+    /// The GPU of this number, or an error.
+    Cuda(usize),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let lower = text.to_ascii_lowercase();
+        match (lower.as_str(), lower.strip_prefix("cuda:").and_then(|number| number.parse().ok())) {
+            ("auto", _) => Ok(Self::Auto),
+            ("cpu", _) => Ok(Self::Cpu),
+            ("cuda", _) => Ok(Self::Cuda(0)),
+            (_, Some(number)) => Ok(Self::Cuda(number)),
+            _ => Err(Error::input(format!("there is no device `{text}`: write auto, cpu, cuda or cuda:N"))),
+        }
+    }
+}
+
+/// An open device.
+pub(crate) struct Engine {
+    pub backend: Box<dyn Backend>,
+    pub gpu: Option<Gpu>,
+}
+
+impl Engine {
+    pub fn cpu(precision: Precision) -> Self {
+        Self { backend: cpu_backend(precision, InstructionSet::best()), gpu: None }
+    }
+
+    fn cuda(ordinal: usize, precision: Precision) -> Result<Self> {
+        let gpu = Gpu::open(ordinal)?;
+        Ok(Self { backend: cpu_backend(precision, InstructionSet::best()), gpu: Some(gpu) })
+    }
+
+    pub fn name(&self) -> String {
+        self.gpu.as_ref().map_or("cpu".into(), |gpu| format!("cuda:{}", gpu.device().ordinal))
+    }
+}
+
+/// A device that is being opened. A GPU takes about a second, in which the caller can do other work.
+pub(crate) struct Opening {
+    choice: DeviceChoice,
+    precision: Precision,
+    gpu: Option<JoinHandle<Result<Engine>>>,
+}
+
+impl Opening {
+    pub fn start(choice: DeviceChoice, precision: Precision) -> Self {
+        let threads = rayon::current_num_threads();
+        let gpu = match choice {
+            DeviceChoice::Cpu => None,
+            DeviceChoice::Cuda(ordinal) => Some(std::thread::spawn(move || Engine::cuda(ordinal, precision))),
+            DeviceChoice::Auto => {
+                Some(std::thread::spawn(move || Engine::cuda(faster_gpu(precision, threads)?, precision)))
+            }
+        };
+        Self { choice, precision, gpu }
+    }
+
+    pub fn finish(self) -> Result<Engine> {
+        let Some(gpu) = self.gpu else { return Ok(Engine::cpu(self.precision)) };
+        match gpu.join().unwrap_or_else(|_| Err(Error::new(ErrorKind::Device, "the GPU could not be opened"))) {
+            Err(reason) if self.choice == DeviceChoice::Auto => {
+                log::info!("using the CPU, since {}", reason.to_string().lines().next().unwrap_or_default());
+                Ok(Engine::cpu(self.precision))
+            }
+            opened => opened,
+        }
+    }
+}
+
+/// The first GPU, unless it is one of those whose double precision is slower than this CPU's.
+fn faster_gpu(precision: Precision, threads: usize) -> Result<usize> {
+    let device = &pinnion_device::devices()?[0];
+    let rate = MULTIPROCESSOR_SINGLE_RATE * device.multiprocessors as f64 / f64::from(device.f64_slowdown);
+    if precision == Precision::F64 && rate < CORE_RATE * threads as f64 {
+        return Err(Error::new(ErrorKind::Device, format!("the {} is slower in double precision", device.name)));
+    }
+    Ok(device.ordinal)
+}

@@ -1,0 +1,92 @@
+//! The one error type of the library.
+
+use std::path::Path;
+
+use pinnion_device::DeviceError;
+use pinnion_engine::EngineError;
+use pinnion_problem::Diagnostic;
+use pinnion_table::TableError;
+
+/// The result of anything in pinnion that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong. Its text names the cause and, where there is one, the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A problem, a table, a saved model or an argument is not valid.
+    Input,
+    /// The work needs more memory than there is.
+    OutOfMemory,
+    /// A GPU is missing or has failed.
+    Device,
+    /// A result could not be written.
+    Io,
+}
+
+impl Error {
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub(crate) fn input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Input, message)
+    }
+
+    pub(crate) fn writing(path: &Path, cause: impl std::fmt::Display) -> Self {
+        Self::new(ErrorKind::Io, format!("cannot write {}: {cause}", path.display()))
+    }
+
+    pub(crate) fn help(mut self, remedy: impl std::fmt::Display) -> Self {
+        self.message = format!("{}\n  = help: {remedy}", self.message);
+        self
+    }
+}
+
+#[doc(hidden)]
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        let text = diagnostic.to_string();
+        Self::input(text.strip_prefix("error: ").unwrap_or(&text).trim_end())
+    }
+}
+
+#[doc(hidden)]
+impl From<TableError> for Error {
+    fn from(error: TableError) -> Self {
+        Self::input(error.to_string())
+    }
+}
+
+#[doc(hidden)]
+impl From<DeviceError> for Error {
+    fn from(error: DeviceError) -> Self {
+        let kind =
+            if matches!(error, DeviceError::OutOfMemory { .. }) { ErrorKind::OutOfMemory } else { ErrorKind::Device };
+        Self::new(kind, error.to_string()).help(error.remedy())
+    }
+}
+
+#[doc(hidden)]
+impl From<EngineError> for Error {
+    fn from(error: EngineError) -> Self {
+        match error {
+            EngineError::OutOfMemory { .. } => Self::new(ErrorKind::OutOfMemory, error.to_string()).help(
+                "ask for narrower `layers` in `[network]` or fewer `points` in `[train]`, or leave both to pinnion",
+            ),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Solves differential equations with physics-informed neural networks, on CUDA or a vectorised CPU path.
+//!
+//! State a [`Problem`], [`solve`] it, and query the [`Model`]:
+//!
+//! ```
+//! let problem = pinnion::Problem::parse(
+//!     r#"
+//!     fields = ["u"]
+//!     equations = ["u_t = -2*u"]
+//!     conditions = ["u = 1 at t = 0"]
+//!     domain = { t = [0, 1] }
+//!     "#,
+//! )?;
+//! let model = pinnion::solve(&problem)?;
+//! assert!(model.converged());
+//! let u = model.evaluate("u", &[[0.5]])?;
+//! assert!((u[0] - (-1.0f64).exp()).abs() < 1e-4);
+//! # Ok::<(), pinnion::Error>(())
+//! ```
+//!
+//! A [`Solver`] sets the tolerance, the time limit and the device, and can watch or stop a run.
+
+#[doc(hidden)]
+pub mod cli;
+mod csv;
+mod device;
+mod error;
+mod model;
+mod points;
+mod problem;
+mod random;
+mod sample;
+mod solver;
+mod summary;
+mod train;
+mod vector;
+
+pub use device::DeviceChoice;
+pub use error::{Error, ErrorKind, Result};
+pub use model::Model;
+pub use problem::Problem;
+pub use solver::{Solver, solve};
+pub use summary::{Progress, Status, Summary, Unknown};

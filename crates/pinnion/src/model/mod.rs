@@ -1,0 +1,124 @@
+//! A trained model.
+
+pub(crate) mod evaluator;
+pub(crate) mod folder;
+pub(crate) mod piece;
+mod store;
+
+use std::path::Path;
+
+use pinnion_engine::Precision;
+use pinnion_geometry::{Place, Points, Sampler};
+use pinnion_lang::Expr;
+
+use evaluator::Evaluator;
+use folder::Folder;
+use piece::Piece;
+
+use crate::device::Engine;
+use crate::vector::{distance, mean, spread, worst};
+use crate::{Error, Problem, Progress, Result, Status, Summary};
+
+/// Points on which a model is compared with a known solution.
+const EXACT_PROBES: usize = 8192;
+
+/// The solution of a problem, as a function of its coordinates.
+///
+/// Points are given as a column for each of [`coordinates`](Self::coordinates), all of one length. A result is NaN at a
+/// point where it does not exist: outside the body, or outside the region of a field.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) problem: Problem,
+    /// In order of time.
+    pub(crate) pieces: Vec<Piece>,
+    pub(crate) summary: Summary,
+    pub(crate) history: Vec<Progress>,
+}
+
+impl Model {
+    /// Reads a model's folder, whatever device trained it.
+    pub fn load(folder: impl AsRef<Path>) -> Result<Self> {
+        store::load(folder.as_ref())
+    }
+
+    /// Writes the model to a folder, which is made if need be. An earlier model there is replaced whole or not at all.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.save_in(&Folder::claim(folder.as_ref())?)
+    }
+
+    pub(crate) fn save_in(&self, folder: &Folder) -> Result<()> {
+        store::save(self, folder)
+    }
+
+    /// How training ended.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// Whether the estimated error is within the tolerance.
+    pub fn converged(&self) -> bool {
+        self.summary.status == Status::Converged
+    }
+
+    /// The names in `[domain]`, and then those in `[parameters]`.
+    pub fn coordinates(&self) -> Vec<&str> {
+        self.problem.0.domain.axes().iter().map(|axis| axis.name.as_str()).collect()
+    }
+
+    /// The names of the fields. A complex one is two, such as `psi.re` and `psi.im`.
+    pub fn fields(&self) -> Vec<&str> {
+        self.problem.0.fields.iter().filter(|field| !field.hidden).map(|field| field.name.as_str()).collect()
+    }
+
+    /// A column for each of [`fields`](Self::fields).
+    pub fn predict(&self, points: &[impl AsRef<[f64]>]) -> Result<Vec<Vec<f64>>> {
+        self.columns(&self.field_values(), points)
+    }
+
+    /// A real expression of the problem's language, such as `-k*T_x`. Derivatives are those of the networks, exactly.
+    pub fn evaluate(&self, expression: &str, points: &[impl AsRef<[f64]>]) -> Result<Vec<f64>> {
+        match &self.problem.0.expression(expression)?[..] {
+            [(_, real)] => Ok(self.columns(std::slice::from_ref(real), points)?.remove(0)),
+            _ => {
+                Err(Error::input(format!("`{expression}` is complex")).help("ask for its `re(…)`, `im(…)` or `abs(…)`"))
+            }
+        }
+    }
+
+    pub(crate) fn field_values(&self) -> Vec<Expr> {
+        let visible = self.problem.0.fields.iter().enumerate().filter(|(_, field)| !field.hidden);
+        visible.map(|(index, field)| Expr::field(index, field.arguments)).collect()
+    }
+
+    fn columns(&self, quantities: &[Expr], points: &[impl AsRef<[f64]>]) -> Result<Vec<Vec<f64>>> {
+        let names = self.coordinates();
+        let lengths: Vec<usize> = points.iter().map(|column| column.as_ref().len()).collect();
+        if lengths.len() != names.len() || lengths.iter().any(|length| *length != lengths[0]) {
+            let wanted = names.join(", ");
+            return Err(Error::input(format!(
+                "points need a column of one length for each of {wanted}, not columns of lengths {lengths:?}"
+            )));
+        }
+        let points =
+            Points { coordinates: points.iter().map(|column| column.as_ref().to_vec()).collect(), normals: Vec::new() };
+        Ok(Evaluator::new(self, quantities, Engine::cpu(Precision::F64)).evaluate(&points)?.columns)
+    }
+
+    /// The error of the worst field that has an exact solution.
+    pub(crate) fn true_error(&self) -> Result<Option<f64>> {
+        let problem = &self.problem.0;
+        let mut errors = Vec::new();
+        for (index, exact) in &problem.exact {
+            let field = &problem.fields[*index];
+            let sampler = Sampler::new(&problem.domain, &field.region.clone().map_or(Place::Everywhere, Place::In));
+            let points = sampler.map_err(|cause| Error::input(cause.to_string()))?.draw_evenly(EXACT_PROBES, 0);
+            let both = self.columns(&[Expr::field(*index, field.arguments), exact.clone()], &points.coordinates)?;
+            let of_a_constant = mean(&both[1]).abs().max(self.pieces[0].scales[*index].spread);
+            errors.push(
+                distance(&both[0], &both[1])
+                    / if exact.as_constant().is_some() { of_a_constant } else { spread(&both[1]) },
+            );
+        }
+        Ok((!errors.is_empty()).then(|| worst(errors)).filter(|error| error.is_finite()))
+    }
+}

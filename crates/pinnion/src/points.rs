@@ -1,0 +1,69 @@
+//! Streams of points, in chunks of bounded size.
+
+use std::path::Path;
+
+use pinnion_geometry::{Axis, Points};
+use pinnion_table::{Chunks, Table};
+
+use crate::{Error, Result};
+
+const CHUNK: usize = 1 << 16;
+const MAX_GRID_POINTS: usize = 1_000_000_000;
+
+pub(crate) type PointChunks = Box<dyn Iterator<Item = Result<Points>>>;
+
+/// The columns of a table that bear `names`, or all of them in order if it has no header.
+pub(crate) fn from_table(path: &Path, names: &[&str]) -> Result<PointChunks> {
+    let chunks = Chunks::open(path, CHUNK)?;
+    let header = chunks.header();
+    let remedy = format!("start it with the header {}", names.join(","));
+    let columns: Vec<usize> = if header.is_named() {
+        let missing = |name| {
+            let present = header.names().join(", ");
+            Error::input(format!("{} has no column `{name}`; it has {present}", path.display())).help(&remedy)
+        };
+        header
+            .find(names)?
+            .into_iter()
+            .zip(names)
+            .map(|(column, name)| column.ok_or_else(|| missing(name)))
+            .collect::<Result<_>>()?
+    } else if header.names().len() == names.len() {
+        (0..names.len()).collect()
+    } else {
+        let (found, wanted) = (header.names().len(), names.len());
+        return Err(
+            Error::input(format!("{} has no header and {found} columns, not {wanted}", path.display())).help(remedy)
+        );
+    };
+    let points = move |table: Table| {
+        let coordinates = columns.iter().map(|&column| Ok(table.column(column)?.to_vec())).collect::<Result<_>>()?;
+        Ok(Points { coordinates, normals: Vec::new() })
+    };
+    Ok(Box::new(chunks.map(move |table| points(table?))))
+}
+
+/// `count` even steps along each axis, ends included. The last axis varies fastest.
+pub(crate) fn grid(axes: &[Axis], count: usize) -> Result<PointChunks> {
+    if count < 2 {
+        return Err(Error::input("a grid needs at least 2 points along each coordinate"));
+    }
+    let dimension = axes.len() as u32;
+    let total = count.checked_pow(dimension).filter(|total| *total <= MAX_GRID_POINTS).ok_or_else(|| {
+        Error::input(format!(
+            "a grid of {count} along {dimension} coordinates is past the limit of {MAX_GRID_POINTS} points"
+        ))
+    })?;
+    let axes = axes.to_vec();
+    let chunk = move |start: usize| {
+        let column = |(axis, later_axes): (&Axis, u32)| {
+            let (stride, steps) = (count.pow(later_axes), (count - 1) as f64);
+            let at = |step: f64| (axis.low * (steps - step) + axis.high * step) / steps;
+            (start..total.min(start + CHUNK))
+                .map(|index| at((index / stride % count) as f64).clamp(axis.low, axis.high))
+                .collect()
+        };
+        Ok(Points { coordinates: axes.iter().zip((0..dimension).rev()).map(column).collect(), normals: Vec::new() })
+    };
+    Ok(Box::new((0..total).step_by(CHUNK).map(chunk)))
+}

@@ -1,0 +1,19 @@
+//! The source of every random choice.
+
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+/// A seed from which independent ones are derived by name, so that no choice depends on how many came before it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seed(pub u64);
+
+impl Seed {
+    pub fn of(self, purpose: &str, index: usize) -> Self {
+        let name = [purpose.as_bytes(), &(index as u64).to_le_bytes()].concat();
+        Self(xxhash_rust::xxh3::xxh3_64_with_seed(&name, self.0))
+    }
+
+    pub fn generator(self) -> Xoshiro256PlusPlus {
+        Xoshiro256PlusPlus::seed_from_u64(self.0)
+    }
+}

@@ -1,0 +1,76 @@
+//! Points together with the numbers that a residual reads at each, and their residence on a backend.
+
+use std::sync::Arc;
+
+use pinnion_engine::{Backend, Batch, Loaded, Program};
+use pinnion_geometry::Points;
+use pinnion_lang::Symbol;
+
+use crate::Result;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sample {
+    pub points: Points,
+    /// A column for each `Symbol::Slot`.
+    pub slots: Vec<Vec<f64>>,
+    pub points_per_row: usize,
+}
+
+impl Sample {
+    pub fn at(points: Points) -> Self {
+        Self { points, slots: Vec::new(), points_per_row: 1 }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.points.len() / self.points_per_row
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let length = self.points_per_row;
+        let points: Vec<usize> = rows.iter().flat_map(|row| row * length..(row + 1) * length).collect();
+        let slots = self.slots.iter().map(|slot| points.iter().map(|&point| slot[point]).collect()).collect();
+        Self { points: self.points.select(&points), slots, points_per_row: length }
+    }
+
+    pub fn batch(&self, program: &Program, term: usize) -> Batch {
+        program.batch(term, self.rows(), self.points_per_row, |symbol| match *symbol {
+            Symbol::Coordinate(axis) => &self.points.coordinates[axis],
+            Symbol::Normal(axis) => &self.points.normals[axis],
+            Symbol::Slot(slot) => &self.slots[slot],
+            Symbol::Unknown(_) | Symbol::Field(_) => unreachable!("columns depend on position alone"),
+        })
+    }
+}
+
+/// Samples loaded on a backend, each for one term of a program.
+pub(crate) struct Resident {
+    pub loaded: Loaded,
+    rows: Vec<usize>,
+}
+
+impl Resident {
+    pub fn load<'a>(
+        backend: &mut dyn Backend,
+        program: &Arc<Program>,
+        samples: impl IntoIterator<Item = (usize, &'a Sample)>,
+    ) -> Result<Self> {
+        let batches: Vec<Batch> = samples.into_iter().map(|(term, sample)| sample.batch(program, term)).collect();
+        Ok(Self { rows: batches.iter().map(|batch| batch.rows).collect(), loaded: backend.load(program, batches)? })
+    }
+
+    /// The number of rows in each sample.
+    pub fn rows(&self) -> &[usize] {
+        &self.rows
+    }
+
+    /// Cuts a vector with an entry per row into a part for each sample.
+    pub fn split<'a>(&self, mut per_row: &'a [f64]) -> Vec<&'a [f64]> {
+        self.rows.iter().map(|&rows| per_row.split_off(..rows).unwrap_or_default()).collect()
+    }
+
+    /// The residuals of each sample.
+    pub fn evaluate(&self, backend: &mut dyn Backend, parameters: &[f64]) -> Result<Vec<Vec<f64>>> {
+        let residuals = backend.residuals(&self.loaded, parameters)?;
+        Ok(self.split(&residuals).into_iter().map(<[f64]>::to_vec).collect())
+    }
+}

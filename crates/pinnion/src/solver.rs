@@ -1,0 +1,139 @@
+//! Solving a problem from start to end.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use pinnion_engine::Precision;
+
+use crate::device::Opening;
+use crate::random::Seed;
+use crate::train::{Supervisor, Watcher, train};
+use crate::{DeviceChoice, Error, Model, Problem, Progress, Result, Summary};
+
+const DEFAULT_TOLERANCE: f64 = 1e-4;
+const DEFAULT_TIME_LIMIT: f64 = 300.0;
+const MAX_THREADS: usize = 1024;
+
+/// Does what `pinnion solve` does, short of saving the model. A [`Solver`] takes options.
+pub fn solve(problem: &Problem) -> Result<Model> {
+    Solver::new(problem).run()
+}
+
+/// A run, with options that override the problem's `[train]` and `[device]`.
+///
+/// Not converging is no error: [`Model::summary`] says how the run ended.
+#[must_use]
+pub struct Solver<'a> {
+    problem: Problem,
+    tolerance: Option<f64>,
+    time_limit: Option<Duration>,
+    device: Option<DeviceChoice>,
+    threads: Option<usize>,
+    seed: Option<u64>,
+    watcher: Box<Watcher<'a>>,
+}
+
+impl<'a> Solver<'a> {
+    /// A run of `problem` with its own settings.
+    pub fn new(problem: &Problem) -> Self {
+        let watcher = Box::new(|_: &Progress| ControlFlow::Continue(()));
+        Self {
+            problem: problem.clone(),
+            tolerance: None,
+            time_limit: None,
+            device: None,
+            threads: None,
+            seed: None,
+            watcher,
+        }
+    }
+
+    /// The relative error to reach, between 0 and 1. The default is 1e-4.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// The wall time after which to stop. The default is five minutes.
+    pub fn time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit: Some(time_limit), ..self }
+    }
+
+    /// Where to compute.
+    pub fn device(self, device: DeviceChoice) -> Self {
+        Self { device: Some(device), ..self }
+    }
+
+    /// How many threads to use. The default is one for each core.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// The seed of all random choices. The default is 0.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Calls `watcher` after each step. If it breaks, the run ends as [`Interrupted`](crate::Status::Interrupted).
+    pub fn watch(self, watcher: impl FnMut(&Progress) -> ControlFlow<()> + Send + 'a) -> Self {
+        Self { watcher: Box::new(watcher), ..self }
+    }
+
+    /// Trains until the tolerance is met, a limit is reached, or more work would not help.
+    pub fn run(self) -> Result<Model> {
+        let start = Instant::now();
+        if self.threads.is_some_and(|threads| !(1..=MAX_THREADS).contains(&threads)) {
+            return Err(Error::input(format!("the number of threads must be from 1 to {MAX_THREADS}")));
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).build();
+        pool.map_err(|cause| Error::input(format!("cannot start threads: {cause}")))?.install(|| self.run_since(start))
+    }
+
+    fn run_since(mut self, start: Instant) -> Result<Model> {
+        let problem = &*self.problem.0;
+        let settings = &problem.train;
+        let tolerance = self.tolerance.or(settings.tolerance).unwrap_or(DEFAULT_TOLERANCE);
+        if !(tolerance > 0.0 && tolerance < 1.0) {
+            return Err(Error::input(format!(
+                "the tolerance is a relative error between 0 and 1, such as 1e-4, not {tolerance}"
+            )));
+        }
+        let time_limit =
+            self.time_limit.map(|limit| limit.as_secs_f64()).or(settings.time_limit).unwrap_or(DEFAULT_TIME_LIMIT);
+        let precision = match settings.precision {
+            None | Some(pinnion_problem::Precision::F64) => Precision::F64,
+            Some(_) => Precision::F32,
+        };
+        let device = Opening::start(self.device.unwrap_or_else(|| stated_device(problem)), precision);
+        let seed = Seed(self.seed.or(settings.seed).unwrap_or(0));
+        let mut supervisor = Supervisor::new(start, time_limit, settings.iterations, &mut *self.watcher);
+        let outcome = train(problem, device, tolerance, seed, &mut supervisor)?;
+
+        let summary = Summary {
+            status: outcome.status,
+            error_estimate: outcome.estimate.filter(|estimate| estimate.is_finite()),
+            tolerance,
+            true_error: None,
+            seconds: supervisor.seconds(),
+            device: outcome.device,
+            iterations: supervisor.steps,
+            parameters: outcome.pieces.iter().map(|piece| piece.parameters.len()).sum(),
+            unknowns: outcome.inference.unknowns,
+            reduced_chi_square: outcome.inference.reduced_chi_square,
+            warnings: [self.problem.warnings(), outcome.inference.warnings].concat(),
+            advice: outcome.advice,
+        };
+        let mut model =
+            Model { problem: self.problem.clone(), pieces: outcome.pieces, summary, history: supervisor.history };
+        model.summary.true_error = model.true_error()?;
+        Ok(model)
+    }
+}
+
+fn stated_device(problem: &pinnion_problem::Problem) -> DeviceChoice {
+    let settings = &problem.device;
+    if settings.enable_gpu.unwrap_or(settings.preset != Some(pinnion_problem::Preset::CpuOnly)) {
+        settings.device_index.map_or(DeviceChoice::Auto, DeviceChoice::Cuda)
+    } else {
+        DeviceChoice::Cpu
+    }
+}

@@ -1,0 +1,162 @@
+//! What the measurements say about the unknowns: how well each is known, and whether it is known at all.
+//!
+//! The normal equations hold both the physics and the measurements. A column of their inverse is the way in which the
+//! whole solution moves with one unknown while the physics stays satisfied.
+
+use std::collections::BTreeMap;
+
+use super::objective::Objective;
+use crate::vector::{dot, moved, product};
+use crate::{Result, Unknown};
+
+/// Relative to the trace of the normal matrix: little enough not to hide a direction that nothing constrains.
+const DAMPING: f64 = 1e-16;
+
+/// An unknown is not determined if others can take over all but this share of its effect.
+const LEAST_OWN_EFFECT: f64 = 1e-3;
+
+/// Nor if doubling it would cost less than this many times the residual that remains.
+const LEAST_VISIBILITY: f64 = 10.0;
+
+/// The misfit is reported when it lies this many standard deviations from what the stated noise would give.
+const SURPRISE: f64 = 3.5;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Inference {
+    pub unknowns: BTreeMap<String, Unknown>,
+    pub reduced_chi_square: Option<f64>,
+    pub warnings: Vec<String>,
+}
+
+/// Judges the unknowns at the objective's parameters. `chi_square` is the sum of the squared misfits of all measurements.
+pub(super) fn infer(objective: &mut Objective, chi_square: f64) -> Result<Inference> {
+    let problem = objective.system.problem;
+    let mut inference = Inference::default();
+    let names: Vec<&str> =
+        problem.unknowns.iter().filter(|unknown| !unknown.hidden).map(|unknown| unknown.name.as_str()).collect();
+    let rows: usize = problem.measurements.iter().map(|data| data.values.len()).sum();
+    let has_noise = rows > 0 && problem.measurements.iter().all(|data| data.sigma.is_some());
+    if has_noise && rows > names.len() && chi_square.is_finite() {
+        let freedom = (rows - names.len()) as f64;
+        inference.reduced_chi_square = Some(chi_square / freedom);
+        inference.warnings.extend(misfit_warning(chi_square / freedom, freedom));
+    }
+    if names.is_empty() {
+        return Ok(inference);
+    }
+
+    let sensitivity = Sensitivity::measure(objective, names.len(), rows)?;
+    for (index, (name, value)) in names.iter().zip(objective.piece.unknown_values()).enumerate() {
+        let mut unknown = Unknown { value, std: None, correlations: BTreeMap::new(), determined: true };
+        if let Some(Sensitivity { covariance, determined }) = &sensitivity {
+            let std = |index: usize| covariance[index][index].sqrt();
+            unknown.determined = determined[index];
+            if has_noise && determined[index] {
+                unknown.std = Some(std(index)).filter(|std| std.is_finite());
+                let others = (0..names.len()).filter(|&other| other != index && determined[other]);
+                let correlations =
+                    others.map(|other| (names[other].to_owned(), covariance[index][other] / (std(index) * std(other))));
+                unknown.correlations = correlations.filter(|(_, correlation)| correlation.is_finite()).collect();
+            }
+        }
+        inference.unknowns.insert((*name).to_owned(), unknown);
+    }
+    let loose: Vec<String> = inference
+        .unknowns
+        .iter()
+        .filter(|(_, unknown)| !unknown.determined)
+        .map(|(name, _)| format!("`{name}`"))
+        .collect();
+    match &loose[..] {
+        [] => {}
+        [one] => inference.warnings.push(format!("the data cannot determine {one}: other values fit as well")),
+        _ => inference
+            .warnings
+            .push(format!("the data cannot tell {} apart: other values fit as well", loose.join(" and "))),
+    }
+    Ok(inference)
+}
+
+fn misfit_warning(reduced: f64, freedom: f64) -> Option<String> {
+    // The cube root of a reduced chi-square is very nearly normal (Wilson and Hilferty).
+    let variance = 2.0 / (9.0 * freedom);
+    let surprise = (reduced.cbrt() - 1.0 + variance) / variance.sqrt();
+    let cause =
+        if surprise > 0.0 { "the equations miss something, or `sigma` is too small" } else { "`sigma` is too large" };
+    let ratio = reduced.sqrt();
+    (surprise.abs() > SURPRISE && (ratio - 1.0).abs() > 0.05).then(|| {
+        format!("the fit is not consistent with the stated noise: the misfit is {ratio:.2} times `sigma`, so {cause}")
+    })
+}
+
+struct Sensitivity {
+    /// Of the unknowns, under noise of the stated size.
+    covariance: Vec<Vec<f64>>,
+    determined: Vec<bool>,
+}
+
+impl Sensitivity {
+    /// For the first `count` unknowns, where the objective's measurements stand for `all_rows` of them.
+    fn measure(objective: &mut Objective, count: usize, all_rows: usize) -> Result<Option<Self>> {
+        let (linear, weights) = objective.linearise()?;
+        let (parameters, first) = (objective.piece.parameters.clone(), objective.program.layout.scalars().start);
+        let mut damping = DAMPING * linear.diagonal.iter().sum::<f64>();
+        while !objective.backend.factor(&vec![damping; parameters.len()])? {
+            damping *= 10.0;
+            if !(damping > 0.0 && damping < 1.0) {
+                return Ok(None);
+            }
+        }
+        let physical_rows: usize = objective.points.rows()[..objective.system.physical()].iter().sum();
+        let weighted = product(&linear.residuals, &weights);
+        let remaining = dot(&weighted[..physical_rows], &weighted[..physical_rows]);
+        let squared_weights = product(&weights, &weights);
+
+        // For each unknown: its column of the inverse, and how far each measurement pulls it.
+        let (mut inverse, mut pulls) = (Vec::new(), Vec::new());
+        for index in 0..count {
+            let mut unit = vec![0.0; parameters.len()];
+            unit[first + index] = 1.0;
+            let column = objective.backend.solve(&unit)?;
+            let step = 1e-5 / dot(&column, &column).sqrt();
+            let ahead = objective.residuals(&moved(&parameters, step, &column))?;
+            let behind = objective.residuals(&moved(&parameters, -step, &column))?;
+            let slope = objective.piece.unknowns[index].at(parameters[first + index]).1;
+            let pull = |row: usize| slope * squared_weights[row] * (ahead[row] - behind[row]) / (2.0 * step);
+            pulls.push((physical_rows..weights.len()).map(pull).collect::<Vec<f64>>());
+            inverse.push(column[first..first + count].to_vec());
+        }
+        let sampled = (weights.len() - physical_rows) as f64 / all_rows.max(1) as f64;
+        let covariance = pulls.iter().map(|a| pulls.iter().map(|b| sampled * dot(a, b)).collect()).collect();
+
+        let own_effects = own_effects(inverse.clone());
+        let is_determined = |index: usize| {
+            let (value, slope) = objective.piece.unknowns[index].at(parameters[first + index]);
+            let size =
+                value.abs().max(objective.system.problem.unknowns[index].guess.abs()).min(slope.abs().max(value.abs()));
+            let doubling_costs = (size.max(slope.abs()) / slope).powi(2) / inverse[index][index];
+            log::debug!(
+                "unknown {index}: own effect {:.1e}, visibility {:.1e}",
+                own_effects[index],
+                (doubling_costs / remaining).sqrt()
+            );
+            own_effects[index] > LEAST_OWN_EFFECT && doubling_costs > LEAST_VISIBILITY.powi(2) * remaining
+        };
+        Ok(Some(Self { covariance, determined: (0..count).map(is_determined).collect() }))
+    }
+}
+
+/// For each unknown, the share of its effect that no combination of the others has: `1 / √(Mᵢᵢ · (M⁻¹)ᵢᵢ)`.
+fn own_effects(mut matrix: Vec<Vec<f64>>) -> Vec<f64> {
+    let diagonal: Vec<f64> = (0..matrix.len()).map(|index| matrix[index][index]).collect();
+    // Gauss-Jordan in place, which needs no pivoting on a positive definite matrix.
+    for pivot in 0..matrix.len() {
+        let scale = std::mem::replace(&mut matrix[pivot][pivot], 1.0);
+        let row: Vec<f64> = matrix[pivot].iter().map(|entry| entry / scale).collect();
+        for (index, other) in matrix.iter_mut().enumerate() {
+            let factor = std::mem::take(&mut other[pivot]);
+            *other = if index == pivot { row.clone() } else { moved(other, -factor, &row) };
+        }
+    }
+    diagonal.iter().enumerate().map(|(index, entry)| 1.0 / (entry * matrix[index][index]).sqrt()).collect()
+}

@@ -1,0 +1,119 @@
+//! One step of Levenberg-Marquardt with geodesic acceleration.
+
+use super::knob;
+use super::objective::Objective;
+use crate::Result;
+use crate::vector::{dot, moved, product};
+
+/// The fraction of a step over which the residuals' curvature along it is measured.
+const PROBE: f64 = 0.1;
+
+/// Times that the damping is raised before a step is given up.
+const MAX_TRIES: usize = 12;
+
+/// Relative to the trace of the normal matrix. Any less is lost in its rounding.
+const LEAST_DAMPING: f64 = 1e-17;
+
+#[derive(Clone, Debug)]
+pub(super) struct Levenberg {
+    pub damping: f64,
+    /// How much of the damping each parameter gets. Empty for all alike.
+    pub stiffness: Vec<f64>,
+}
+
+/// What a step left behind.
+pub(super) struct Step {
+    /// Of each row, unweighted.
+    pub residuals: Vec<f64>,
+    /// The new loss over the old one.
+    pub ratio: f64,
+}
+
+struct Trial {
+    parameters: Vec<f64>,
+    residuals: Vec<f64>,
+    loss: f64,
+}
+
+impl Levenberg {
+    pub fn new() -> Self {
+        Self { damping: knob("lambda", 1e-3), stiffness: Vec::new() }
+    }
+
+    /// Moves the objective's parameters, unless no move lowers the loss.
+    pub fn step(&mut self, objective: &mut Objective) -> Result<Step> {
+        let (linear, weights) = objective.linearise()?;
+        let squared_weights = product(&weights, &weights);
+        let loss_of = |residuals: &[f64]| dot(&product(residuals, residuals), &squared_weights);
+        let (start, loss) = (objective.piece.parameters.clone(), loss_of(&linear.residuals));
+        let trace: f64 = linear.diagonal.iter().sum();
+        self.stiffness.resize(start.len(), 1.0);
+
+        for _ in 0..if loss > 0.0 && (loss + trace).is_finite() { MAX_TRIES } else { 0 } {
+            self.damping = self.damping.max(LEAST_DAMPING * trace).min(1e3 * trace);
+            let damping: Vec<f64> = self.stiffness.iter().map(|stiffness| stiffness * self.damping).collect();
+            if !objective.backend.factor(&damping)? {
+                self.damping *= 4.0;
+                continue;
+            }
+            // Both are negated: the path is `start - α·velocity - α²/2·acceleration`.
+            let velocity = objective.backend.solve(&linear.gradient)?;
+            let ahead = objective.residuals(&moved(&start, -PROBE, &velocity))?;
+            let behind = objective.residuals(&moved(&start, PROBE, &velocity))?;
+            let bend = |row: usize| (ahead[row] - 2.0 * linear.residuals[row] + behind[row]) / (PROBE * PROBE);
+            let cotangent: Vec<f64> = (0..weights.len()).map(|row| squared_weights[row] * bend(row)).collect();
+            let pull = objective.backend.pullback(&objective.points.loaded, &start, &cotangent)?;
+            let acceleration = objective.backend.solve(&pull)?;
+            let promised = dot(&velocity, &linear.gradient) + dot(&product(&velocity, &velocity), &damping);
+
+            let mut best: Option<Trial> = None;
+            let mut full_gain = 0.0;
+            for length in [1.0, 0.5, 0.25] {
+                let parameters = moved(&moved(&start, -length, &velocity), -0.5 * length * length, &acceleration);
+                let residuals = objective.residuals(&parameters)?;
+                let mut trial = Trial { loss: loss_of(&residuals), parameters, residuals };
+                for _ in 0..knob("chord", 0.0) as usize {
+                    if length < 1.0 || !trial.loss.is_finite() || loss - trial.loss > knob("chordgain", 0.75) * promised
+                    {
+                        break;
+                    }
+                    let mut pull = objective.backend.pullback(
+                        &objective.points.loaded,
+                        &start,
+                        &product(&squared_weights, &trial.residuals),
+                    )?;
+                    pull = moved(&pull, 1.0, &product(&damping, &moved(&trial.parameters, -1.0, &start)));
+                    let parameters = moved(&trial.parameters, -1.0, &objective.backend.solve(&pull)?);
+                    let residuals = objective.residuals(&parameters)?;
+                    let next = Trial { loss: loss_of(&residuals), parameters, residuals };
+                    if next.loss < trial.loss { trial = next } else { break }
+                }
+                if length == 1.0 {
+                    full_gain = (loss - trial.loss) / promised;
+                }
+                if trial.loss < best.as_ref().map_or(loss, |best| best.loss) {
+                    best = Some(trial);
+                } else if best.is_some() {
+                    break;
+                }
+                if full_gain > 0.5 {
+                    break;
+                }
+            }
+            let Some(best) = best else {
+                self.damping *= 4.0;
+                continue;
+            };
+            self.damping *= if full_gain > 0.75 {
+                knob("down2", 0.5)
+            } else if full_gain > 0.25 {
+                knob("down", 0.5)
+            } else {
+                knob("up", 2.0)
+            };
+            objective.piece.parameters = best.parameters;
+            return Ok(Step { residuals: best.residuals, ratio: best.loss / loss });
+        }
+        Ok(Step { residuals: linear.residuals, ratio: 1.0 })
+    }
+}

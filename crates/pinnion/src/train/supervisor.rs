@@ -1,0 +1,60 @@
+//! The limits on a run, and whoever watches it.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use crate::{Progress, Status};
+
+pub(crate) type Watcher<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a;
+
+pub(crate) struct Supervisor<'a> {
+    pub steps: usize,
+    /// The progress at each new estimate.
+    pub history: Vec<Progress>,
+    start: Instant,
+    time_limit: f64,
+    step_limit: Option<usize>,
+    watcher: &'a mut Watcher<'a>,
+    progress: Progress,
+    /// A moving average.
+    seconds_per_step: f64,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(start: Instant, time_limit: f64, step_limit: Option<usize>, watcher: &'a mut Watcher<'a>) -> Self {
+        let progress = Progress { iterations: 0, seconds: 0.0, parameters: 0, residual: None, error_estimate: None };
+        Self { steps: 0, history: Vec::new(), start, time_limit, step_limit, watcher, progress, seconds_per_step: 0.0 }
+    }
+
+    pub fn seconds(&self) -> f64 {
+        self.start.elapsed().as_secs_f64()
+    }
+
+    /// Counts a step, and gives the reason to stop if there is one.
+    pub fn after_step(&mut self, parameters: usize) -> Option<Status> {
+        let seconds = self.seconds();
+        // The first step's time includes starting up, so it says nothing of the next.
+        let duration = if self.steps == 0 { 0.0 } else { seconds - self.progress.seconds };
+        self.seconds_per_step += 0.2 * (duration - self.seconds_per_step);
+        self.steps += 1;
+        self.progress = Progress { iterations: self.steps, seconds, parameters, ..self.progress };
+        if (self.watcher)(&self.progress).is_break() {
+            Some(Status::Interrupted)
+        } else if self.step_limit.is_some_and(|limit| self.steps >= limit) {
+            Some(Status::IterationLimit)
+        } else {
+            (seconds + duration > self.time_limit).then_some(Status::TimeLimit)
+        }
+    }
+
+    pub fn note(&mut self, error_estimate: Option<f64>, residual: f64) {
+        self.progress =
+            Progress { error_estimate, residual: Some(residual).filter(|size| size.is_finite()), ..self.progress };
+        self.history.push(self.progress);
+    }
+
+    /// Whether so many steps like the latest would end within the time limit.
+    pub fn has_time_for(&self, steps: f64) -> bool {
+        self.seconds() + steps * self.seconds_per_step < self.time_limit
+    }
+}

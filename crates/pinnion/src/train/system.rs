@@ -1,0 +1,155 @@
+//! What one piece must satisfy, and where: residuals, each with a source of points.
+
+use std::sync::Arc;
+
+use pinnion_geometry::{AxisKind, Place, Points, Sampler};
+use pinnion_lang::Expr;
+use pinnion_problem::{Measurements, Problem, Statement};
+
+use crate::random::Seed;
+use crate::sample::Sample;
+use crate::vector::spread;
+use crate::{Error, Result};
+
+pub(super) struct System<'a> {
+    pub problem: &'a Problem,
+    /// Measurements come last.
+    pub constraints: Vec<Constraint>,
+    /// For each field, where it exists.
+    regions: Vec<Sampler>,
+}
+
+#[derive(Clone)]
+pub(super) struct Constraint {
+    /// How messages refer to it.
+    pub label: String,
+    pub role: Role,
+    pub residual: Expr,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Equation,
+    Condition,
+    Data,
+}
+
+#[derive(Clone)]
+pub(super) enum Source {
+    Place(Sampler),
+    /// Each row sums a quadrature rule. Slot 0 is a node's weight, and slot 1 its share of what is not integrated.
+    Integral(Sampler),
+    /// Slot 0 is the measured value.
+    Table(Arc<Points>, Arc<[f64]>),
+}
+
+impl<'a> System<'a> {
+    pub fn new(problem: &'a Problem) -> Result<Self> {
+        let region = |field: &pinnion_problem::Field| {
+            let place = field.region.clone().map_or(Place::Everywhere, Place::In);
+            Sampler::new(&problem.domain, &place).map_err(|cause| Error::input(format!("`{}`: {cause}", field.name)))
+        };
+        let measured = problem.measurements.iter().map(Constraint::measured);
+        let constraints = problem.statements.iter().map(Constraint::stated).chain(measured).collect();
+        Ok(Self { problem, constraints, regions: problem.fields.iter().map(region).collect::<Result<_>>()? })
+    }
+
+    /// The same, without the constraints of one role.
+    pub fn without(&self, role: Role) -> Self {
+        let constraints = self.constraints.iter().filter(|constraint| constraint.role != role).cloned().collect();
+        Self { constraints, regions: self.regions.clone(), ..*self }
+    }
+
+    pub fn range(&self, axis: usize) -> (f64, f64) {
+        let axis = &self.problem.domain.axes()[axis];
+        (axis.low, axis.high)
+    }
+
+    /// How many constraints are not measurements.
+    pub fn physical(&self) -> usize {
+        self.constraints.iter().filter(|constraint| constraint.role != Role::Data).count()
+    }
+
+    /// The value of each field.
+    pub fn fields(&self) -> Vec<Expr> {
+        self.problem.fields.iter().enumerate().map(|(index, field)| Expr::field(index, field.arguments)).collect()
+    }
+
+    /// For each field, points spread evenly over where it exists.
+    pub fn probes(&self, count: usize, seed: Seed) -> Vec<Sample> {
+        self.regions.iter().map(|region| Sample::at(region.draw_evenly(count, seed.0))).collect()
+    }
+
+    /// Up to `count` rows of a constraint. Any prefix of them is well spread too.
+    pub fn draw(&self, constraint: usize, count: usize, seed: Seed) -> Result<Sample> {
+        let seed = seed.of("constraint", constraint);
+        Ok(match &self.constraints[constraint].source {
+            Source::Place(sampler) => Sample::at(sampler.draw(count, seed.0)),
+            Source::Integral(sampler) => self.integral_rows(sampler, count, seed),
+            Source::Table(points, values) => {
+                let rows = if count < values.len() {
+                    rand::seq::index::sample(&mut seed.generator(), values.len(), count).into_vec()
+                } else {
+                    (0..values.len()).collect()
+                };
+                let slots = vec![rows.iter().map(|&row| values[row]).collect()];
+                Sample { points: points.select(&rows), slots, points_per_row: 1 }
+            }
+        })
+    }
+
+    /// A rule that is finer for a larger `count`, at each of several times and values of the parameters.
+    fn integral_rows(&self, sampler: &Sampler, count: usize, seed: Seed) -> Sample {
+        let is_outer = |&(axis, free): &(usize, bool)| free && self.problem.domain.axes()[axis].kind != AxisKind::Space;
+        let outer: Vec<usize> =
+            sampler.free_axes().into_iter().enumerate().filter(is_outer).map(|(axis, _)| axis).collect();
+        let inner = sampler.dimension().saturating_sub(outer.len()).max(1) as f64;
+        let per_direction = 3.0 * (count as f64).sqrt();
+        let rule = sampler.quadrature((2.0 * per_direction / inner.powf(1.5)).ceil() as usize);
+        let nodes = rule.weights.len();
+        let rows = if outer.is_empty() { 1 } else { per_direction as usize * outer.len().pow(2) };
+
+        let mut points = rule.points.select(&(0..rows).flat_map(|_| 0..nodes).collect::<Vec<_>>());
+        let instants = sampler.draw(rows, seed.0);
+        for axis in outer {
+            points.coordinates[axis] =
+                instants.coordinates[axis].iter().flat_map(|&value| vec![value; nodes]).collect();
+        }
+        Sample {
+            points,
+            slots: vec![rule.weights.repeat(rows), vec![1.0 / nodes as f64; rows * nodes]],
+            points_per_row: nodes,
+        }
+    }
+}
+
+impl Constraint {
+    fn stated(statement: &Statement) -> Self {
+        let sampler = statement.sampler.clone();
+        let (residual, source) = match &statement.integrand {
+            Some(integrand) => {
+                (Expr::slot(0) * integrand + Expr::slot(1) * &statement.residual, Source::Integral(sampler))
+            }
+            None => (statement.residual.clone(), Source::Place(sampler)),
+        };
+        let is_equation = matches!(statement.role, pinnion_problem::Role::Equation) && statement.integrand.is_none();
+        let role = if is_equation { Role::Equation } else { Role::Condition };
+        Self { label: format!("`{}` (line {})", statement.text, statement.line), role, residual, source }
+    }
+
+    /// The misfit in units of the noise or, where that is not given, of the spread of the measured values.
+    fn measured(data: &Measurements) -> Self {
+        let units =
+            [data.sigma.unwrap_or(0.0), spread(&data.values), data.values.first().map_or(0.0, |value| value.abs())];
+        let size = data.values.iter().fold(0.0, |size: f64, value| size.max(value.abs()));
+        let unit = units.into_iter().find(|unit| *unit > 1e-14 * size).unwrap_or(1.0);
+        let source = Source::Table(data.points.clone(), data.values.clone());
+        Self { label: data.label.clone(), role: Role::Data, residual: (&data.quantity - Expr::slot(0)) / unit, source }
+    }
+
+    /// Whether drawing again gives other points, among which the worst can be preferred.
+    pub fn is_continuous(&self) -> bool {
+        matches!(&self.source, Source::Place(sampler) if sampler.dimension() > 0)
+    }
+}
