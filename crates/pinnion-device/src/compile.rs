@@ -8,7 +8,7 @@ use crate::driver::newest_toolkit;
 use crate::library::{Library, call};
 use crate::{Component, DeviceError};
 
-const STANDARD: &str = "--std=c++17";
+const OPTIONS: [&str; 2] = ["--std=c++17", "--device-as-default-execution-space"];
 const INVALID_OPTION: c_int = 5;
 
 /// The cubin of `source`, which includes no header, for an `architecture` such as `sm_90`.
@@ -17,7 +17,8 @@ const INVALID_OPTION: c_int = 5;
 pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>, DeviceError> {
     let started = std::time::Instant::now();
     let program = Program::new(Component::Nvrtc.load()?, source)?;
-    let options = [c_string(STANDARD)?, c_string(&format!("--gpu-architecture={architecture}"))?];
+    let options =
+        [c_string(OPTIONS[0])?, c_string(OPTIONS[1])?, c_string(&format!("--gpu-architecture={architecture}"))?];
     let options = options.each_ref().map(|option| option.as_ptr());
     // SAFETY: this is the documented signature, and the options are strings that outlive the call.
     let compiled = unsafe {
@@ -42,7 +43,7 @@ pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>, DeviceError>
 ///
 /// Asking NVRTC its version would mean loading it, so the key holds the toolkit that this machine can run instead.
 pub(crate) fn compile_cached(source: &str, architecture: &str) -> Result<Vec<u8>, DeviceError> {
-    let key = format!("CUDA {} {STANDARD} {architecture}\n{source}", newest_toolkit());
+    let key = format!("CUDA {} {OPTIONS:?} {architecture}\n{source}", newest_toolkit());
     match Cache::of_user() {
         Some(cache) => cache.get_or_make(&key, || compile(source, architecture)),
         None => compile(source, architecture),

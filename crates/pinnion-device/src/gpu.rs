@@ -150,8 +150,14 @@ impl Gpu {
         if needed > self.available() {
             return Err(DeviceError::OutOfMemory { needed, available: self.available() });
         }
-        // SAFETY: passed on to the caller.
-        match unsafe { self.stream().alloc(length) } {
+        let stream = self.stream();
+        let allocated = match length {
+            // SAFETY: a null address is never read, and may be freed. Without a pool, the driver refuses to give no bytes.
+            0 if !stream.context().has_async_alloc() => Ok(unsafe { stream.upgrade_device_ptr(0, 0) }),
+            // SAFETY: passed on to the caller.
+            _ => unsafe { stream.alloc(length) },
+        };
+        match allocated {
             Ok(slice) => {
                 self.0.held.fetch_add(needed, Relaxed);
                 Ok(Buffer { slice, gpu: self.clone() })

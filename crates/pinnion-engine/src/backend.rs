@@ -27,6 +27,9 @@ pub enum EngineError {
         /// Bytes.
         available: usize,
     },
+    /// The GPU, its driver or its compiler failed. The backend may not be usable again.
+    #[error(transparent)]
+    Device(pinnion_device::DeviceError),
 }
 
 /// A program and its batches, resident on the backend that loaded them until this is dropped.

@@ -7,6 +7,7 @@
 
 mod backend;
 mod cpu;
+mod cuda;
 mod layout;
 mod lower;
 mod program;
@@ -14,6 +15,7 @@ mod reference;
 
 pub use backend::{Backend, EngineError, Linearisation, Loaded, Precision};
 pub use cpu::{InstructionSet, check_host_memory, cpu_backend};
+pub use cuda::{check_cuda_compiles, cuda_backend, cuda_source};
 pub use layout::{Layer, Layout, Network};
 pub use lower::Wiring;
 pub use program::{Batch, Operand, Program, Read, Term, Trained};

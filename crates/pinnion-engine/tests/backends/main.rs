@@ -3,4 +3,5 @@
 mod cases;
 mod compare;
 mod cpu;
+mod cuda;
 mod reference;

@@ -1,0 +1,302 @@
+//! Each method of [`Backend`] as one upload, a few launches and one download.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::{CudaFunction, DeviceRepr};
+use pinnion_device::{Float, Gpu};
+
+use super::kernel::{Workspace, kernel, launch, narrow, precision_of, shape, widen};
+use super::normal::{self, NormalEquations, ROW_MULTIPLE, SUM_THREADS};
+use super::points::{MOST_PARTS, Mark, Plan, Points, shared_limit};
+use super::source::{PASS_THREADS, Repertoire};
+use crate::{Backend, Batch, EngineError, Linearisation, Loaded, Program};
+
+/// The bytes that a chunk of the Jacobian may take, and so may the blocks' gradients, and their spilled scratch space.
+const WORKSPACE_BYTES: usize = 1 << 29;
+/// Chunks of fewer rows would spend their time reading and writing the matrix.
+const EFFICIENT_CHUNK: usize = 2048;
+
+/// The kernels' `Mode`.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Residuals,
+    Jacobian,
+    Pullback,
+}
+
+/// The kernels' `Pass`.
+#[repr(C)]
+struct Pass {
+    tables: CUdeviceptr,
+    numbers: CUdeviceptr,
+    columns: CUdeviceptr,
+    parameters: CUdeviceptr,
+    factors: CUdeviceptr,
+    residuals: CUdeviceptr,
+    squares: CUdeviceptr,
+    gradients: CUdeviceptr,
+    spill: CUdeviceptr,
+    spill_per_block: i64,
+    mode: i32,
+    batches: i32,
+    batch_count: i32,
+    first_unit: i32,
+    end_unit: i32,
+    first_slot: i32,
+    size: i32,
+    first_scalar: i32,
+    stride: i32,
+}
+
+// SAFETY: it is plain data, laid out as the kernels declare it.
+unsafe impl DeviceRepr for Pass {}
+
+pub(super) struct CudaBackend<T> {
+    gpu: Gpu,
+    modules: Vec<(Repertoire, CudaFunction)>,
+    sum_gradients: CudaFunction,
+    join_parts: CudaFunction,
+    normal: NormalEquations<T>,
+    /// The parameters, and then each row's weight or cotangent.
+    inputs: Workspace<T>,
+    outputs: Workspace<T>,
+    /// A chunk of the Jacobian, or the gradient of each block of a pullback.
+    gradients: Workspace<T>,
+    spill: Workspace<T>,
+}
+
+impl<T: Float> CudaBackend<T> {
+    pub(super) fn new(gpu: &Gpu) -> Result<Self, EngineError> {
+        gpu.stream().context().bind_to_thread()?;
+        let module = gpu.module(&normal::source(precision_of::<T>()))?;
+        Ok(Self {
+            gpu: gpu.clone(),
+            modules: Vec::new(),
+            sum_gradients: kernel(&module, "sum_gradients", 0)?,
+            join_parts: kernel(&module, "join_parts", 0)?,
+            normal: NormalEquations::new(gpu, &module)?,
+            inputs: Workspace::new(gpu)?,
+            outputs: Workspace::new(gpu)?,
+            gradients: Workspace::new(gpu)?,
+            spill: Workspace::new(gpu)?,
+        })
+    }
+
+    /// The index of a module that can run `program`, which is loaded if none yet can.
+    fn module_for(&mut self, program: &Program) -> Result<usize, EngineError> {
+        let needed = Repertoire::of(program);
+        if let Some(index) = self.modules.iter().position(|(repertoire, _)| repertoire.covers(&needed)) {
+            return Ok(index);
+        }
+        self.gpu.stream().context().bind_to_thread()?;
+        let module = self.gpu.module(&needed.source(precision_of::<T>()))?;
+        self.modules.push((needed, kernel(&module, "run_pass", shared_limit(self.gpu.device()))?));
+        Ok(self.modules.len() - 1)
+    }
+
+    /// Runs `work`, and again if memory ran short while an earlier call's large workspaces were still held.
+    fn with_room<R>(&mut self, work: impl Fn(&mut Self) -> Result<R, EngineError>) -> Result<R, EngineError> {
+        match work(self) {
+            Err(EngineError::OutOfMemory { .. }) => {
+                [&mut self.gradients, &mut self.spill, &mut self.outputs]
+                    .into_iter()
+                    .try_for_each(Workspace::release)?;
+                work(self)
+            }
+            result => result,
+        }
+    }
+
+    /// Uploads a pass's inputs and makes room for its `outputs` and scratch space. Gives the most blocks that it may use.
+    fn prepare(
+        &mut self,
+        points: &Points<T>,
+        mode: Mode,
+        parameters: &[f64],
+        factors: &[f64],
+        outputs: usize,
+    ) -> Result<usize, EngineError> {
+        assert_eq!(parameters.len(), points.scalars.end, "the parameters are those of the program");
+        assert!(mode == Mode::Residuals || factors.len() == points.rows, "there is a factor for each row");
+        self.inputs.set(&narrow(parameters).chain(narrow(factors)).collect::<Vec<T>>())?;
+        self.outputs.fit(outputs)?;
+        let plan = points.plan(mode);
+        let per_multiprocessor = if mode == Mode::Pullback || plan.spill > 0 { 6 } else { 48 };
+        let mut blocks = plan.end.unit.min(per_multiprocessor * self.gpu.device().multiprocessors);
+        let gradient = if mode == Mode::Pullback { normal::stride(parameters.len()) } else { 0 };
+        for (workspace, per_block) in [(&mut self.spill, plan.spill), (&mut self.gradients, gradient)] {
+            let room = (WORKSPACE_BYTES / size_of::<T>()).min(workspace.limit() / 2);
+            blocks = room.checked_div(per_block).map_or(blocks, |fitting| blocks.min(fitting.max(1)));
+            workspace.fit(blocks * per_block)?;
+        }
+        Ok(blocks)
+    }
+
+    /// Runs the units of `range`.
+    ///
+    /// # Safety
+    /// `prepare` allowed these `blocks` and made room for two outputs per slot, or as many as `mode` writes. For the
+    /// Jacobian, `gradients` has room for every slot of `range`.
+    unsafe fn run(
+        &self,
+        points: &Points<T>,
+        mode: Mode,
+        range: &Range<Mark>,
+        blocks: usize,
+    ) -> Result<(), EngineError> {
+        let (plan, size) = (points.plan(mode), points.scalars.end);
+        let pass = Pass {
+            tables: plan.tables.address(0),
+            numbers: plan.numbers.address(0),
+            columns: points.columns.address(0),
+            parameters: self.inputs.address(0),
+            factors: self.inputs.address(size),
+            residuals: self.outputs.address(0),
+            squares: self.outputs.address(plan.end.slot),
+            gradients: self.gradients.address(0),
+            spill: self.spill.address(0),
+            spill_per_block: plan.spill as i64,
+            mode: mode as i32,
+            batches: plan.batches as i32,
+            batch_count: plan.spans.len() as i32,
+            first_unit: range.start.unit as i32,
+            end_unit: range.end.unit as i32,
+            first_slot: range.start.slot as i32,
+            size: size as i32,
+            first_scalar: points.scalars.start as i32,
+            stride: normal::stride(size) as i32,
+        };
+        let shape = shape(blocks.min(range.end.unit - range.start.unit), PASS_THREADS, plan.shared * size_of::<T>());
+        // SAFETY: the tables were written for these columns and this kernel, and the caller vouches for the rest.
+        Ok(unsafe { launch!(self.gpu, points.kernel, shape, pass) }?)
+    }
+
+    /// Forms the weighted rows of `chunk`, and adds their product to the normal equations.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run), with room for the padding of the chunk too.
+    unsafe fn add_chunk(&mut self, points: &Points<T>, chunk: &Range<Mark>, blocks: usize) -> Result<(), EngineError> {
+        let (plan, size) = (&points.backward, points.scalars.end);
+        let (stride, slots) = (normal::stride(size), chunk.end.slot - chunk.start.slot);
+        let padded = slots.next_multiple_of(ROW_MULTIPLE);
+        self.gradients.clear(slots * stride..padded * stride)?;
+        // SAFETY: passed on to the caller.
+        unsafe { self.run(points, Mode::Jacobian, chunk, blocks) }?;
+        for span in &plan.spans {
+            let rows = span.start.row.max(chunk.start.row)..(span.start.row + span.rows).min(chunk.end.row);
+            let Some(parts) = span.parts.filter(|_| !rows.is_empty()) else { continue };
+            let first = span.after(rows.start - span.start.row);
+            let jacobian = self.gradients.address((first.slot - chunk.start.slot) * stride);
+            let (weights, squares) =
+                (self.inputs.address(size + first.row), self.outputs.address(plan.end.slot + first.slot));
+            let (shape, [parts, stride, size]) =
+                (shape(rows.len(), SUM_THREADS, 0), [parts, stride, size].map(|n| n as i32));
+            // SAFETY: these rows lie in the chunk.
+            unsafe { launch!(self.gpu, self.join_parts, shape, jacobian, parts, stride, size, weights, squares) }?;
+        }
+        // SAFETY: all of the padded chunk has been written.
+        unsafe { self.normal.add(self.gradients.address(0), padded, chunk.start.slot == 0) }
+    }
+
+    fn linearise_once(
+        &mut self,
+        points: &Points<T>,
+        parameters: &[f64],
+        weights: &[f64],
+    ) -> Result<Linearisation, EngineError> {
+        let (plan, size) = (&points.backward, parameters.len());
+        let (slots, stride) = (plan.end.slot, normal::stride(size));
+        let blocks = self.prepare(points, Mode::Jacobian, parameters, weights, 2 * (slots + size))?;
+        let preferred = (WORKSPACE_BYTES / size_of::<T>() / stride).max(EFFICIENT_CHUNK).min(slots);
+        self.normal.begin(size, preferred)?;
+        let affordable = self.gradients.limit() / stride / ROW_MULTIPLE * ROW_MULTIPLE;
+        let capacity = preferred.next_multiple_of(ROW_MULTIPLE).min(affordable.max(MOST_PARTS));
+        self.gradients.fit(capacity * stride)?;
+
+        let mut chunk = Mark::default()..plan.mark_before(capacity);
+        loop {
+            // SAFETY: the chunk has at most `capacity` slots, and that is a multiple of the padding.
+            unsafe { self.add_chunk(points, &chunk, blocks) }?;
+            if chunk.end.slot == slots {
+                break;
+            }
+            chunk = chunk.end..plan.mark_before(chunk.end.slot + capacity);
+        }
+        // SAFETY: the outputs have room for two entries per parameter after those of the slots.
+        unsafe { self.normal.finish(self.outputs.address(2 * slots), self.outputs.address(2 * slots + size)) }?;
+        let outputs = self.outputs.read(2 * (slots + size))?;
+        Ok(Linearisation {
+            residuals: plan.by_row(&outputs),
+            row_squares: plan.by_row(&outputs[slots..]),
+            gradient: widen(&outputs[2 * slots..][..size]),
+            diagonal: widen(&outputs[2 * slots + size..]),
+        })
+    }
+}
+
+impl<T> Points<T> {
+    fn plan(&self, mode: Mode) -> &Plan<T> {
+        if mode == Mode::Residuals { &self.forward } else { &self.backward }
+    }
+}
+
+impl<T: Float> Backend for CudaBackend<T> {
+    fn load(&mut self, program: &Arc<Program>, mut batches: Vec<Batch>) -> Result<Loaded, EngineError> {
+        batches.retain(|batch| batch.rows > 0);
+        let module = self.module_for(program)?;
+        self.with_room(|backend| {
+            let (repertoire, kernel) = &backend.modules[module];
+            Points::<T>::new(&backend.gpu, program, &batches, repertoire, kernel.clone()).map(Loaded::new)
+        })
+    }
+
+    fn residuals(&mut self, points: &Loaded, parameters: &[f64]) -> Result<Vec<f64>, EngineError> {
+        let points: &Points<T> = points.resident();
+        let end = points.forward.end;
+        self.with_room(|backend| {
+            let blocks = backend.prepare(points, Mode::Residuals, parameters, &[], end.slot)?;
+            // SAFETY: this pass writes one output per slot.
+            unsafe { backend.run(points, Mode::Residuals, &(Mark::default()..end), blocks) }?;
+            Ok(points.forward.by_row(&backend.outputs.read(end.slot)?))
+        })
+    }
+
+    fn pullback(&mut self, points: &Loaded, parameters: &[f64], cotangent: &[f64]) -> Result<Vec<f64>, EngineError> {
+        let (points, size): (&Points<T>, _) = (points.resident(), parameters.len());
+        self.with_room(|backend| {
+            let blocks = backend.prepare(points, Mode::Pullback, parameters, cotangent, size)?;
+            let (gradients, total) = (backend.gradients.address(0), backend.outputs.address(0));
+            let shape = shape(size.div_ceil(32), SUM_THREADS, 0);
+            let [count, stride, length] = [blocks, normal::stride(size), size].map(|n| n as i32);
+            // SAFETY: this pass writes a gradient per block, and their sum has an entry per parameter.
+            unsafe {
+                backend.run(points, Mode::Pullback, &(Mark::default()..points.backward.end), blocks)?;
+                launch!(backend.gpu, backend.sum_gradients, shape, gradients, count, stride, length, total)?;
+            }
+            Ok(widen(&backend.outputs.read(size)?))
+        })
+    }
+
+    fn linearise(
+        &mut self,
+        points: &Loaded,
+        parameters: &[f64],
+        weights: &[f64],
+    ) -> Result<Linearisation, EngineError> {
+        self.with_room(|backend| backend.linearise_once(points.resident(), parameters, weights))
+    }
+
+    fn normal_matrix(&mut self) -> Result<Vec<f64>, EngineError> {
+        self.normal.whole_matrix()
+    }
+
+    fn factor(&mut self, damping: &[f64]) -> Result<bool, EngineError> {
+        self.normal.factor(damping)
+    }
+
+    fn solve(&mut self, right_side: &[f64]) -> Result<Vec<f64>, EngineError> {
+        self.normal.solve(right_side)
+    }
+}

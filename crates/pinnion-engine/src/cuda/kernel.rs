@@ -1,0 +1,109 @@
+//! Launching kernels, and the memory that they work in.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+use cudarc::driver::{CudaFunction, CudaModule, DeviceRepr, LaunchConfig, ValidAsZeroBits};
+use pinnion_device::{Buffer, Float, Gpu};
+
+use crate::{EngineError, Precision};
+
+/// Runs `launch!(gpu, kernel, shape, arguments…)`, unless the shape has no blocks.
+///
+/// It is unsafe: the arguments must have the kernel's types, and address all the memory that it will touch.
+macro_rules! launch {
+    ($gpu:expr, $kernel:expr, $shape:expr $(, $argument:expr)* $(,)?) => {{
+        use cudarc::driver::PushKernelArg;
+        match $shape {
+            shape if shape.grid_dim.0 == 0 => Ok(()),
+            shape => $gpu.stream().launch_builder(&$kernel)$(.arg(&$argument))*.launch(shape).map(drop),
+        }
+    }};
+}
+pub(super) use launch;
+
+pub(super) fn shape(blocks: usize, threads: usize, shared_bytes: usize) -> LaunchConfig {
+    LaunchConfig {
+        grid_dim: (blocks as u32, 1, 1),
+        block_dim: (threads as u32, 1, 1),
+        shared_mem_bytes: shared_bytes as u32,
+    }
+}
+
+/// The kernel of this name, allowed to ask for `shared_bytes`.
+pub(super) fn kernel(module: &Arc<CudaModule>, name: &str, shared_bytes: usize) -> Result<CudaFunction, EngineError> {
+    let function = module.load_function(name)?;
+    function.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes as i32)?;
+    Ok(function)
+}
+
+/// How a source begins: with the type `real`, and the constants that it shares with the host.
+pub(super) fn preamble<'a>(precision: Precision, constants: impl IntoIterator<Item = (&'a str, usize)>) -> String {
+    let real = if precision == Precision::F32 { "float" } else { "double" };
+    let constants: String =
+        constants.into_iter().map(|(name, value)| format!("constexpr int {name} = {value};\n")).collect();
+    format!("using real = {real};\n{constants}\n")
+}
+
+pub(super) fn precision_of<T: Float>() -> Precision {
+    T::pick(Precision::F32, Precision::F64)
+}
+
+pub(super) fn narrow<T: Float>(values: &[f64]) -> impl Iterator<Item = T> {
+    values.iter().map(|&value| T::nearest(value))
+}
+
+pub(super) fn widen<T: Float>(values: &[T]) -> Vec<f64> {
+    values.iter().map(|&value| value.into()).collect()
+}
+
+/// A buffer that grows to the most that it is asked for, so that a training step allocates nothing.
+pub(super) struct Workspace<T> {
+    gpu: Gpu,
+    buffer: Buffer<T>,
+}
+
+impl<T: DeviceRepr + ValidAsZeroBits> Workspace<T> {
+    pub(super) fn new(gpu: &Gpu) -> Result<Self, EngineError> {
+        Ok(Self { gpu: gpu.clone(), buffer: gpu.zeros(0)? })
+    }
+
+    /// Makes room for `length` entries. If it has to grow, its contents become zeros.
+    pub(super) fn fit(&mut self, length: usize) -> Result<(), EngineError> {
+        if self.buffer.len() < length {
+            self.release()?;
+            self.buffer = self.gpu.zeros(length)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn release(&mut self) -> Result<(), EngineError> {
+        self.buffer = self.gpu.zeros(0)?;
+        Ok(())
+    }
+
+    /// The most entries that it could hold within the budget.
+    pub(super) fn limit(&self) -> usize {
+        self.buffer.len() + self.gpu.available() / size_of::<T>()
+    }
+
+    pub(super) fn set(&mut self, values: &[T]) -> Result<(), EngineError> {
+        self.fit(values.len())?;
+        Ok(self.buffer.write(values)?)
+    }
+
+    pub(super) fn clear(&mut self, range: std::ops::Range<usize>) -> Result<(), EngineError> {
+        if !range.is_empty() {
+            self.gpu.stream().memset_zeros(&mut self.buffer.slice_mut(range))?;
+        }
+        Ok(())
+    }
+}
+
+impl<T> std::ops::Deref for Workspace<T> {
+    type Target = Buffer<T>;
+
+    fn deref(&self) -> &Buffer<T> {
+        &self.buffer
+    }
+}

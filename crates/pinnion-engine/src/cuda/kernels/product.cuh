@@ -1,0 +1,150 @@
+// A square tile of `a·bᵀ` in a block's registers, on tensor cores where they do `double`. Matrices are stored by columns.
+
+// How many columns are copied to shared memory at a time.
+constexpr int DEPTH = __CUDA_ARCH__ >= 800 ? 16 : 8;
+constexpr bool TENSOR_CORES = __CUDA_ARCH__ >= 800 && sizeof(real) == 8;
+
+// Copies 16 bytes past the first-level cache, which may not have seen what other blocks wrote.
+__device__ __forceinline__ void start_copy(real* shared, const real* global) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(shared)), "l"(global)
+                 : "memory");
+#else
+    *reinterpret_cast<int4*>(shared) = __ldcg(reinterpret_cast<const int4*>(global));
+#endif
+}
+
+__device__ __forceinline__ void end_copy_group() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for the whole block's copies, except those of the latest `PENDING` groups.
+template <int PENDING>
+__device__ __forceinline__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+    __syncthreads();
+}
+
+// A warp adds a 16×8 by 8×8 product to `c`, with each operand spread over its threads as PTX's `mma` has it.
+__device__ __forceinline__ void multiply_fragments(double* c, const double* a, const double* b) {
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#elif __CUDA_ARCH__ >= 800
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+d"(c[i % 2 * 2]), "+d"(c[i % 2 * 2 + 1])
+            : "d"(a[i]), "d"(b[i / 2]));
+    }
+#endif
+}
+
+template <int SIZE, int THREADS, int STAGES, class Real = real>
+struct Product {
+    // The padding between columns in shared memory spreads a fragment over all banks.
+    static constexpr int PITCH = SIZE + 4;
+    // Warps form a grid two high, and each holds this many fragments of 16 rows and 8 columns.
+    static constexpr int DOWN = SIZE / 2 / 16, ACROSS = SIZE / (THREADS / 64) / 8;
+
+    Real sums[DOWN][ACROSS][4] = {};
+    const int top = threadIdx.x / 32 % 2 * DOWN * 16, left = threadIdx.x / 64 * ACROSS * 8;
+    const int quad = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
+
+    // Calls `visit(row, column, sum)` for this thread's entries in the columns from `first` to `end`, multiples of 8.
+    template <class Visit>
+    __device__ __forceinline__ void each(int first, int end, Visit visit) {
+#pragma unroll
+        for (int across = 0; across < ACROSS; ++across) {
+            const int column = left + across * 8;
+            if (column < first || column >= end) continue;
+#pragma unroll
+            for (int i = 0; i < DOWN * 4; ++i) {
+                visit(top + i / 2 * 8 + quad, column + 2 * member + i % 2, sums[i / 4][across][i % 4]);
+            }
+        }
+    }
+
+    // Adds the product of eight columns of each factor, in shared memory.
+    __device__ __forceinline__ void add_eight(const Real* a, const Real* b) {
+        if constexpr (TENSOR_CORES && sizeof(Real) == 8) {
+            a += member * PITCH + top + quad, b += member * PITCH + left + quad;
+            Real b_fragments[ACROSS][2];
+#pragma unroll
+            for (int i = 0; i < ACROSS * 2; ++i) b_fragments[i / 2][i % 2] = b[i % 2 * 4 * PITCH + i / 2 * 8];
+#pragma unroll
+            for (int down = 0; down < DOWN; ++down, a += 16) {
+                const Real a_fragment[4] = {a[0], a[8], a[4 * PITCH], a[4 * PITCH + 8]};
+#pragma unroll
+                for (int across = 0; across < ACROSS; ++across) {
+                    multiply_fragments(sums[down][across], a_fragment, b_fragments[across]);
+                }
+            }
+        } else {
+#pragma unroll 2
+            for (int k = 0; k < 8; ++k, a += PITCH, b += PITCH) {
+                each(0, 1 << 30, [&](int row, int column, Real& sum) { sum += a[row] * b[column]; });
+            }
+        }
+    }
+
+    // Starts copying `COLUMNS` columns of a tile to shared memory.
+    template <int COLUMNS>
+    __device__ static __forceinline__ void start_copies(Real* shared, const Real* global, long long stride) {
+        constexpr int EACH = 16 / sizeof(Real), AT_ONCE = THREADS * EACH / SIZE;
+        const int row = threadIdx.x * EACH % SIZE, column = threadIdx.x * EACH / SIZE;
+        shared += column * PITCH + row, global += column * stride + row;
+#pragma unroll
+        for (int on = 0; on < COLUMNS; on += AT_ONCE) start_copy(shared + on * PITCH, global + on * stride);
+    }
+
+    // Adds the product of a multiple of `DEPTH` columns of each factor, through `STAGES * 2 * DEPTH` columns of `shared`.
+    __device__ __forceinline__ void add(const Real* a, const Real* b, long long stride, int columns, Real* shared) {
+        constexpr int HALF = DEPTH * PITCH;
+        const auto fetch = [&](int column, int stage) {
+            if (column < columns) {
+                start_copies<DEPTH>(shared + stage * 2 * HALF, a + column * stride, stride);
+                start_copies<DEPTH>(shared + stage * 2 * HALF + HALF, b + column * stride, stride);
+            }
+            end_copy_group();
+        };
+#pragma unroll 1
+        for (int stage = 0; stage < STAGES - 1; ++stage) fetch(stage * DEPTH, stage);
+#pragma unroll 1
+        for (int column = 0, stage = 0, spare = STAGES - 1; column < columns; column += DEPTH) {
+            await_copies<STAGES - 2>();
+            const Real* ready = shared + stage * 2 * HALF;
+#pragma unroll
+            for (int k = 0; k < DEPTH; k += 8) {
+                add_eight(ready + k * PITCH, ready + HALF + k * PITCH);
+                if (k == 0) fetch(column + (STAGES - 1) * DEPTH, spare);
+            }
+            spare = stage, stage = stage + 1 == STAGES ? 0 : stage + 1;
+        }
+        __syncthreads();
+    }
+};
+
+// The lower tiles of `JᵀJ`, where `jacobian` holds a row of `J` in each column. The rows are shared among slices, each
+// with a matrix of its own, so that a small matrix still fills the GPU.
+extern "C" __global__ void __launch_bounds__(GRAM_THREADS, sizeof(real) == 8 ? 1 : 2)
+gram(const real* jacobian, int rows, int rows_per_slice, int stride, int adds, real* normal) {
+    extern __shared__ __align__(16) real shared[];
+    const int side = stride / GRAM_TILE, tiles = side * (side + 1) / 2, slice = blockIdx.x / tiles;
+    int down = 0, across = blockIdx.x % tiles;
+    while (across > down) across -= ++down;
+    const int first = slice * rows_per_slice;
+    jacobian += (long long)first * stride;
+    normal += ((long long)slice * stride + across * GRAM_TILE) * stride + down * GRAM_TILE;
+
+    Product<GRAM_TILE, GRAM_THREADS, GRAM_STAGES> product;
+    const auto entry = [&](int row, int column) { return normal + column * stride + row; };
+    if (adds) product.each(0, GRAM_TILE, [&](int row, int column, real& sum) { sum = *entry(row, column); });
+    product.add(jacobian + down * GRAM_TILE, jacobian + across * GRAM_TILE, stride, min(rows_per_slice, rows - first), shared);
+    product.each(0, GRAM_TILE, [&](int row, int column, real& sum) { *entry(row, column) = sum; });
+}

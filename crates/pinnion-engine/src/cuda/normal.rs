@@ -1,0 +1,191 @@
+//! The normal equations on the GPU: forming them from chunks of the Jacobian, factoring them, and solving.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdeviceptr;
+use cudarc::driver::{CudaFunction, CudaModule};
+use pinnion_device::{Float, Gpu};
+
+use super::kernel::{Workspace, kernel, launch, narrow, preamble, shape, widen};
+use crate::{EngineError, Precision};
+
+pub(super) const SUM_THREADS: usize = 1024;
+/// A chunk of the Jacobian is padded with rows of zeros to a multiple of this.
+pub(super) const ROW_MULTIPLE: usize = 16;
+const GRAM_TILE: usize = 128;
+const GRAM_THREADS: usize = 256;
+const GRAM_STAGES: usize = 3;
+const TILE: usize = 64;
+const FACTOR_THREADS: usize = 128;
+const FACTOR_STAGES: usize = 4;
+/// The words of the kernels' `Progress` before its counts of tiles.
+const PROGRESS_HEADER: usize = 2;
+/// The most entries that all slices of the matrix may have together.
+const MOST_SLICED: usize = 1 << 25;
+
+/// The kernels that are the same for every program.
+pub(super) fn source(precision: Precision) -> String {
+    let constants = [
+        ("SUM_THREADS", SUM_THREADS),
+        ("GRAM_TILE", GRAM_TILE),
+        ("GRAM_THREADS", GRAM_THREADS),
+        ("GRAM_STAGES", GRAM_STAGES),
+        ("TILE", TILE),
+        ("FACTOR_THREADS", FACTOR_THREADS),
+        ("FACTOR_STAGES", FACTOR_STAGES),
+    ];
+    let kernels =
+        [include_str!("kernels/sums.cuh"), include_str!("kernels/product.cuh"), include_str!("kernels/cholesky.cuh")];
+    preamble(precision, constants) + &kernels.concat()
+}
+
+/// The entries of a row of the Jacobian for `size` parameters: those, the residual, and zeros to a whole tile.
+pub(super) fn stride(size: usize) -> usize {
+    (size + 1).next_multiple_of(GRAM_TILE)
+}
+
+/// The entries of the factor, with its extra row of tiles.
+fn factor_length(size: usize) -> usize {
+    let side = size.next_multiple_of(TILE);
+    side * (side + TILE)
+}
+
+pub(super) struct NormalEquations<T> {
+    gpu: Gpu,
+    gram: CudaFunction,
+    join_slices: CudaFunction,
+    factor: CudaFunction,
+    solve: CudaFunction,
+    gram_shared: usize,
+    factor_shared: usize,
+    size: usize,
+    slices: usize,
+    /// The lower triangle of each slice. Once they are joined, the first is the whole.
+    matrix: Workspace<T>,
+    lower: Workspace<T>,
+    vectors: Workspace<T>,
+    progress: Workspace<u32>,
+}
+
+impl<T: Float> NormalEquations<T> {
+    pub(super) fn new(gpu: &Gpu, module: &Arc<CudaModule>) -> Result<Self, EngineError> {
+        // These follow `DEPTH` and `PITCH` in `kernels/product.cuh`, and the tile and two panels of `factor`.
+        let depth = if gpu.device().capability.major >= 8 { 16 } else { 8 };
+        let gram_shared = GRAM_STAGES * 2 * depth * (GRAM_TILE + 4) * size_of::<T>();
+        let factor_shared = (FACTOR_STAGES * 2 * depth).max(TILE + 16) * (TILE + 4) * size_of::<T>();
+        Ok(Self {
+            gpu: gpu.clone(),
+            gram: kernel(module, "gram", gram_shared)?,
+            join_slices: kernel(module, "join_slices", 0)?,
+            factor: kernel(module, "factor", factor_shared)?,
+            solve: kernel(module, "solve", 0)?,
+            gram_shared,
+            factor_shared,
+            size: 0,
+            slices: 1,
+            matrix: Workspace::new(gpu)?,
+            lower: Workspace::new(gpu)?,
+            vectors: Workspace::new(gpu)?,
+            progress: Workspace::new(gpu)?,
+        })
+    }
+
+    /// Takes all the memory that `size` parameters need, for chunks of about `rows`.
+    pub(super) fn begin(&mut self, size: usize, rows: usize) -> Result<(), EngineError> {
+        self.size = 0;
+        let one_slice = stride(size).pow(2);
+        let needed = one_slice + factor_length(size);
+        let available = self.matrix.limit() + self.lower.len();
+        if needed > available {
+            let [needed, available] = [needed, available].map(|entries| entries.saturating_mul(size_of::<T>()));
+            return Err(EngineError::OutOfMemory { device: "GPU", needed, available });
+        }
+        self.lower.fit(factor_length(size))?;
+        self.vectors.fit(3 * size.next_multiple_of(TILE))?;
+        self.progress.fit(PROGRESS_HEADER + size.div_ceil(TILE))?;
+        let most = MOST_SLICED.min(self.matrix.limit() / 2) / one_slice;
+        self.slices = (1..=most).min_by_key(|&slices| self.cost(size, rows, slices)).unwrap_or(1);
+        self.matrix.fit(self.slices * one_slice)?;
+        self.size = size;
+        Ok(())
+    }
+
+    /// The time to form the matrix, in units of what one row costs one block.
+    fn cost(&self, size: usize, rows: usize, slices: usize) -> usize {
+        const START_AND_END: usize = 64;
+        let blocks = lower_tiles(size) * slices;
+        let joining = if slices > 1 { blocks } else { 0 };
+        blocks.div_ceil(self.gpu.device().multiprocessors) * (rows.div_ceil(slices) + START_AND_END) + joining
+    }
+
+    /// Starts the matrix from a chunk of the Jacobian, or adds one to it.
+    ///
+    /// # Safety
+    /// `jacobian` holds `rows` rows of [`stride`] entries, and `rows` is a multiple of [`ROW_MULTIPLE`].
+    pub(super) unsafe fn add(&mut self, jacobian: CUdeviceptr, rows: usize, first: bool) -> Result<(), EngineError> {
+        let shape = shape(lower_tiles(self.size) * self.slices, GRAM_THREADS, self.gram_shared);
+        let per_slice = rows.div_ceil(self.slices).next_multiple_of(ROW_MULTIPLE);
+        let [rows, per_slice, stride, adds] =
+            [rows, per_slice, stride(self.size), usize::from(!first)].map(|n| n as i32);
+        // SAFETY: `begin` sized the matrix, and the caller vouches for the rest.
+        Ok(unsafe {
+            launch!(self.gpu, self.gram, shape, jacobian, rows, per_slice, stride, adds, self.matrix.address(0))
+        }?)
+    }
+
+    /// Completes the matrix, and writes out the gradient and its diagonal.
+    ///
+    /// # Safety
+    /// Both addresses have room for an entry per parameter.
+    pub(super) unsafe fn finish(&mut self, gradient: CUdeviceptr, diagonal: CUdeviceptr) -> Result<(), EngineError> {
+        let shape = shape(self.size, SUM_THREADS / 4, 0);
+        let [slices, stride, size] = [self.slices, stride(self.size), self.size].map(|n| n as i32);
+        // SAFETY: `begin` sized the matrix, and the caller vouches for the rest.
+        Ok(unsafe {
+            launch!(self.gpu, self.join_slices, shape, self.matrix.address(0), slices, stride, size, gradient, diagonal)
+        }?)
+    }
+
+    pub(super) fn whole_matrix(&self) -> Result<Vec<f64>, EngineError> {
+        let (size, stride) = (self.size, stride(self.size));
+        let lower = self.matrix.read(size * stride)?;
+        let entry = |row: usize, column: usize| lower[row.min(column) * stride + row.max(column)].into();
+        Ok((0..size * size).map(|index| entry(index / size, index % size)).collect())
+    }
+
+    pub(super) fn factor(&mut self, damping: &[f64]) -> Result<bool, EngineError> {
+        assert_eq!(damping.len(), self.size, "the damping has an entry for each parameter that was linearised");
+        let tiles = self.size.div_ceil(TILE);
+        self.vectors.set(&narrow(damping).collect::<Vec<T>>())?;
+        self.progress.fit(PROGRESS_HEADER)?;
+        self.progress.clear(0..PROGRESS_HEADER + tiles)?;
+        let shape = shape(tiles * (tiles + 3) / 2, FACTOR_THREADS, self.factor_shared);
+        let [matrix, damping, lower] = [&self.matrix, &self.vectors, &self.lower].map(|buffer| buffer.address(0));
+        let (stride, size) = (stride(self.size) as i32, self.size as i32);
+        // SAFETY: `begin` sized every buffer, and there is a block for each tile.
+        unsafe {
+            launch!(self.gpu, self.factor, shape, matrix, stride, damping, size, lower, self.progress.address(0))
+        }?;
+        Ok(self.progress.read(1)? == [0])
+    }
+
+    pub(super) fn solve(&mut self, right_side: &[f64]) -> Result<Vec<f64>, EngineError> {
+        assert_eq!(right_side.len(), self.size, "the right side has an entry for each parameter that was linearised");
+        let (tiles, padded) = (self.size.div_ceil(TILE), self.size.next_multiple_of(TILE));
+        let mut vectors: Vec<T> = narrow(right_side).collect();
+        vectors.resize(padded, T::default());
+        vectors.resize(3 * padded, T::nearest(f64::NAN));
+        self.vectors.set(&vectors)?;
+        let [lower, vectors, progress] = [self.lower.address(0), self.vectors.address(0), self.progress.address(0)];
+        // SAFETY: `begin` sized every buffer, and there is a block for each tile in each direction.
+        unsafe {
+            launch!(self.gpu, self.solve, shape(2 * tiles, 4 * TILE, 0), lower, (tiles as i32), vectors, progress)
+        }?;
+        Ok(widen(&self.vectors.read(2 * padded + self.size)?[2 * padded..]))
+    }
+}
+
+fn lower_tiles(size: usize) -> usize {
+    let side = stride(size) / GRAM_TILE;
+    side * (side + 1) / 2
+}

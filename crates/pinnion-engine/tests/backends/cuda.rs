@@ -1,0 +1,136 @@
+//! The CUDA backend. Tests that need a GPU or NVRTC are ignored unless asked for, and then fail without one.
+
+use std::sync::Arc;
+
+use pinnion_device::Gpu;
+use pinnion_engine::{Backend, EngineError, InstructionSet, Precision, Program, ReferenceBackend, Wiring};
+use pinnion_engine::{check_cuda_compiles, cpu_backend, cuda_backend, cuda_source};
+use pinnion_lang::Activation::{Relu, Sin, Tanh};
+use pinnion_lang::Expr;
+
+use crate::cases::{self, Case, random};
+use crate::compare::{assert_agree, assert_matches_reference, results};
+
+fn open(precision: Precision) -> (Gpu, Box<dyn Backend>) {
+    let gpu = Gpu::open(0).unwrap();
+    let backend = cuda_backend(&gpu, precision).unwrap();
+    (gpu, backend)
+}
+
+fn assert_matches(backend: &mut dyn Backend, peer: &mut dyn Backend, case: &Case) {
+    for ((what, got), (_, want)) in results(backend, case).iter().zip(results(peer, case)) {
+        assert_agree(got, &want, 1e-11, &format!("{}: {what}", case.name));
+    }
+}
+
+/// One equation, with `scale` in its tape, in its inputs and in the weights of its sum of second derivatives.
+fn scaled_case(scale: f64, hidden: &[usize]) -> Case {
+    let [u, v, _] = cases::fields();
+    let u = scale * u + (scale - 1.0);
+    let residual = u.diff(0).diff(0) + scale * u.diff(1).diff(1) + u.diff(2).diff(2) + &u * &v - Expr::coordinate(0);
+    let wiring = Wiring { lengths: vec![1.0, 1.0, scale], ..cases::wiring() };
+    let layout = cases::layout(&hidden.iter().map(|&width| (width, Tanh)).collect::<Vec<_>>());
+    let program = Arc::new(Program::compile(&layout, &wiring, &[residual]));
+    let batches = vec![cases::batch(&program, 0, 11, 1)];
+    Case { name: "scaled", parameters: cases::parameters(&layout), program, batches }
+}
+
+#[test]
+fn the_source_is_the_same_whatever_the_numbers_and_sizes() {
+    let source = |scale, hidden| cuda_source(&scaled_case(scale, hidden).program, Precision::F64);
+    let first = source(1.0, &[4]);
+    assert!(first == source(0.3, &[4]) && first == source(7.0, &[300, 9, 2]) && first == source(-1.0, &[]));
+    assert!(first != cuda_source(&cases::all()[0].program, Precision::F64));
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_the_kernels_for_each_generation() {
+    let program = cases::case("all", &[(2, Sin), (2, Relu)], &[]).program;
+    for (precision, architecture) in [
+        (Precision::F64, "sm_75"),
+        (Precision::F64, "sm_80"),
+        (Precision::F32, "sm_89"),
+        (Precision::F64, "sm_90"),
+        (Precision::F64, "sm_120"),
+    ] {
+        check_cuda_compiles(&program, precision, architecture)
+            .unwrap_or_else(|error| panic!("{architecture}: {error}"));
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_matches_the_reference_in_f64() {
+    assert_matches_reference(&mut *open(Precision::F64).1, 1e-11);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_matches_the_reference_in_f32() {
+    assert_matches_reference(&mut *open(Precision::F32).1, 2e-4);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_takes_new_numbers_and_sizes_at_run_time() {
+    let (_, mut backend) = open(Precision::F64);
+    for (scale, hidden) in [(1.0, &[4][..]), (0.3, &[9, 5]), (-7.0, &[3])] {
+        assert_matches(&mut *backend, &mut ReferenceBackend::default(), &scaled_case(scale, hidden));
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_runs_layers_too_wide_for_shared_memory_and_no_rows_at_all() {
+    let (_, mut backend) = open(Precision::F64);
+    let case = cases::case("spilling", &[(1, Sin), (1000, Tanh), (1, Tanh)], &[(2, 19, 1), (1, 9, 1), (0, 2, 21)]);
+    assert_matches(&mut *backend, &mut *cpu_backend(Precision::F64, InstructionSet::best()), &case);
+
+    let none = backend.load(&case.program, Vec::new()).unwrap();
+    let zeros = vec![0.0; case.parameters.len()];
+    assert!(backend.residuals(&none, &case.parameters).unwrap().is_empty());
+    assert!(backend.pullback(&none, &case.parameters, &[]).unwrap() == zeros);
+    assert!(backend.linearise(&none, &case.parameters, &[]).unwrap().diagonal == zeros);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_takes_smaller_chunks_within_a_budget_and_refuses_what_cannot_fit() {
+    let (gpu, mut backend) = open(Precision::F64);
+    gpu.set_budget(1_600_000);
+    let large = cases::case("large", &[(30, Tanh), (30, Tanh)], &[(1, 5, 1)]);
+    let points = backend.load(&large.program, large.batches).unwrap();
+    let refusal = backend.linearise(&points, &large.parameters, &[1.0; 5]);
+    assert!(matches!(refusal, Err(EngineError::OutOfMemory { device: "GPU", .. })));
+
+    let case = cases::case(
+        "chunks",
+        &[(9, Sin), (9, Tanh)],
+        &[(0, 301, 1), (5, 7, 150), (1, 500, 1), (5, 400, 2), (1, 1, 999)],
+    );
+    assert_matches(&mut *backend, &mut ReferenceBackend::default(), &case);
+    drop((backend, points));
+    assert_eq!(gpu.memory().unwrap().held, 0);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_solves_nearly_singular_equations_and_passes_on_nan() {
+    let (_, mut backend) = open(Precision::F64);
+    let mut case = cases::case("singular", &[(14, Sin), (14, Tanh)], &[(0, 200, 1), (1, 200, 1)]);
+    let (size, weights) = (case.parameters.len(), random(case.rows(), 5));
+    let points = backend.load(&case.program, case.batches.clone()).unwrap();
+    let linear = backend.linearise(&points, &case.parameters, &weights).unwrap();
+    let damping = 1e-15 * linear.diagonal.iter().sum::<f64>();
+    assert!(backend.factor(&vec![damping; size]).unwrap());
+    let step = backend.solve(&linear.gradient).unwrap();
+    let product = |(row, own): (&[f64], &f64)| row.iter().zip(&step).map(|(a, b)| a * b).sum::<f64>() + damping * own;
+    let reached: Vec<f64> = backend.normal_matrix().unwrap().chunks(size).zip(&step).map(product).collect();
+    assert_agree(&reached, &linear.gradient, 1e-9, "the matrix times the solution");
+
+    assert!(!backend.solve(&vec![f64::NAN; size]).unwrap().iter().any(|entry| entry.is_finite()));
+    case.parameters[0] = f64::NAN;
+    assert!(backend.linearise(&points, &case.parameters, &weights).unwrap().residuals.iter().all(|r| r.is_nan()));
+    assert!(!backend.factor(&vec![1.0; size]).unwrap());
+}
