@@ -77,7 +77,8 @@ impl Report {
         let span = self.span.unwrap_or_default();
         let mut group = Group::with_title(level.primary_title(&self.message));
         if self.span.is_some() {
-            let related = self.related.as_deref().filter(|(other, _)| *other != span);
+            let related =
+                self.related.as_deref().filter(|(other, _)| other.end <= span.start || span.end <= other.start);
             let snippet = Snippet::source(text).path(name).annotation(AnnotationKind::Primary.span(span.within(text)));
             group = group.element(snippet.annotations(
                 related.map(|(other, label)| AnnotationKind::Context.span(other.within(text)).label(label)),

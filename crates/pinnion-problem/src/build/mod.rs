@@ -13,7 +13,6 @@ use std::sync::Arc;
 use pinnion_geometry::Domain;
 use pinnion_lang::Activation;
 
-pub(crate) use places::Piece;
 pub(crate) use statements::Origin;
 
 use crate::diagnostic::{Report, Result, Span};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pinnion_geometry::{Domain, Place, Sampler};
+use pinnion_geometry::{Domain, Place, Sampler, Shape};
 use pinnion_lang::{Expr, Symbol, Tape};
 
 use super::shapes::Shapes;
@@ -51,6 +51,15 @@ impl Piece {
         }
     }
 
+    /// Whether its slices alone rule it out, which spares a search for its points.
+    fn is_plainly_empty(&self) -> bool {
+        let held = |symbol: &Symbol| match *symbol {
+            Symbol::Coordinate(axis) => self.held_at(axis).map(Expr::constant),
+            _ => None,
+        };
+        self.filters.iter().any(|test| test.substitute(held).is_zero())
+    }
+
     fn demands(&self) -> usize {
         self.slices.len() + self.filters.len() + self.shapes.len()
     }
@@ -97,8 +106,11 @@ impl PlaceReader<'_, '_> {
                 operands(first, rest).try_fold(vec![Piece::default()], |all, part| {
                     let pieces = self.pieces(part)?;
                     within_limit(all.len() * pieces.len())?;
-                    let both: Vec<Piece> =
+                    let mut both: Vec<Piece> =
                         all.iter().flat_map(|one| pieces.iter().map(|other| one.and(other))).collect();
+                    if !both.iter().all(Piece::is_plainly_empty) {
+                        both.retain(|piece| !piece.is_plainly_empty());
+                    }
                     both.iter().try_for_each(|piece| within_limit(piece.demands())).map(|()| both)
                 })
             }
@@ -111,7 +123,21 @@ impl PlaceReader<'_, '_> {
                 self.scope.axes[0],
                 number(*value)
             ))),
-            _ => Ok(vec![Piece { shapes: vec![self.of_shapes(node)?], ..Piece::default() }]),
+            _ => self.of_shapes(node).map(|place| self.as_pieces(place)),
+        }
+    }
+
+    /// The edge of a plain box is spelt out as its faces, so that filters and checks can tell them apart.
+    fn as_pieces(&self, place: Place) -> Vec<Piece> {
+        let whole = Shape::whole_box();
+        let is_edge = matches!(&place, Place::Boundary) || matches!(&place, Place::On(shape) if shape.same_as(&whole));
+        let walled =
+            self.scope.space.iter().map(|&axis| (axis, &self.domain.axes()[axis])).filter(|(_, range)| !range.periodic);
+        let faces = walled.flat_map(|(axis, range)| [(axis, range.low), (axis, range.high)]);
+        let faces: Vec<Piece> = faces.map(|face| Piece { slices: vec![face], ..Piece::default() }).collect();
+        match is_edge && self.domain.body().same_as(&whole) && !faces.is_empty() {
+            true => faces,
+            false => vec![Piece { shapes: vec![place], ..Piece::default() }],
         }
     }
 

@@ -1,0 +1,126 @@
+//! The system of equations that holds at a point, and how many conditions it calls for.
+//!
+//! That number is found as in Pryce's structural analysis: pair each field with an equation so that the orders of the
+//! pairs add up to the most. The sum is right for algebraic constraints and for a pressure too.
+
+use pinnion_geometry::Points;
+use pinnion_lang::FieldTerm;
+
+use super::assignment::assign;
+use super::group::Group;
+use super::study::{Sampled, Study, Trial, bits};
+
+/// A leading coefficient is compared at these two shares of the box from an edge.
+const DEPTHS: [f64; 2] = [1e-8, 1e-3];
+/// It counts as vanishing if it falls by this factor between them, as even a square root does.
+const VANISHING: f64 = 30.0;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Site {
+    pub fields: Vec<usize>,
+    /// Positions among the group's statements.
+    pub equations: Vec<usize>,
+}
+
+/// A field, the equation that it is paired with, and its order there.
+pub(super) struct Pairing<'a> {
+    pub field: usize,
+    pub equation: &'a Sampled<'a>,
+    pub order: usize,
+}
+
+impl Site {
+    pub fn at(study: &Study, group: &Group, point: &[f64]) -> Self {
+        let domain = &study.problem.domain;
+        let exists = |&field: &usize| match &study.problem.fields[field].region {
+            Some(region) => domain.region_contains(region, point),
+            None => domain.contains(point),
+        };
+        let holds = |own: &Sampled| {
+            own.codimension == 0 && own.is_pointwise() && own.has_any(&group.fields) && own.holds_at(point)
+        };
+        Self {
+            fields: group.fields.iter().copied().filter(exists).collect(),
+            equations: (0..group.statements.len()).filter(|&index| holds(group.statements[index])).collect(),
+        }
+    }
+
+    /// What ends at the edge between this site and `other`.
+    pub fn ending_at(&self, other: &Self) -> Self {
+        let in_one =
+            |a: &[usize], b: &[usize]| a.iter().chain(b).copied().filter(|x| a.contains(x) != b.contains(x)).collect();
+        Self { fields: in_one(&self.fields, &other.fields), equations: in_one(&self.equations, &other.equations) }
+    }
+
+    pub fn is_square(&self) -> bool {
+        self.fields.len() == self.equations.len()
+    }
+
+    /// The pairs, with orders counted along the axes whose bits are set. A field that gets no equation is left out.
+    pub fn pairings<'a>(&self, group: &Group<'a>, axes: u64) -> Vec<Pairing<'a>> {
+        let order =
+            |row: usize, column: usize| group.statements[self.equations[column]].order_of(self.fields[row], axes);
+        let columns = assign(self.fields.len(), self.equations.len(), order);
+        let pairing = |(row, column): (usize, Option<usize>)| {
+            Some(Pairing {
+                field: self.fields[row],
+                equation: group.statements[self.equations[column?]],
+                order: order(row, column?)?,
+            })
+        };
+        columns.into_iter().enumerate().filter_map(pairing).collect()
+    }
+}
+
+/// The order of a term along the axes whose bits are set.
+pub(super) fn order_along(term: &FieldTerm, axes: u64) -> usize {
+    term.derivative.axes().filter(|axis| axes >> axis & 1 == 1).count()
+}
+
+impl Sampled<'_> {
+    /// `None` if the field does not occur.
+    pub fn order_of(&self, field: usize, axes: u64) -> Option<usize> {
+        self.terms.iter().filter(|term| term.field == field).map(|term| order_along(term, axes)).max()
+    }
+}
+
+impl Pairing<'_> {
+    /// For each point of an edge, whether the equation is singular there, as at `r = 0`. Staying finite is then the
+    /// condition. `points` has the outward normals, which lie along the `axes`.
+    pub fn degenerates(&self, study: &Study, points: &Points, axes: u64) -> Vec<bool> {
+        if self.order == 0 {
+            return vec![false; points.len()];
+        }
+        let terms: Vec<&FieldTerm> = self.equation.terms.iter().collect();
+        let Some(coefficients) = study.coefficients(self.equation, &terms) else { return vec![true; points.len()] };
+        let is_leading = |term: &FieldTerm| term.field == self.field && order_along(term, axes) == self.order;
+        let [near, far] = DEPTHS.map(|depth| {
+            let columns = study.evaluate(&coefficients, &shifted(study, points, -depth), Trial::Steady);
+            let sizes = |index: usize| {
+                terms.iter().zip(&columns).map(move |(term, column)| (is_leading(term), column[index].abs())).collect()
+            };
+            (0..points.len()).map(sizes).collect::<Vec<Vec<(bool, f64)>>>()
+        });
+        let leading = |sizes: &[(bool, f64)]| sizes.iter().filter(|size| size.0).map(|size| size.1).sum::<f64>();
+        let degenerates = |(near, far): (&Vec<(bool, f64)>, &Vec<(bool, f64)>)| {
+            let holds_up = leading(near) * VANISHING > leading(far);
+            !holds_up || near.iter().zip(far).any(|(near, far)| near.1 > VANISHING * far.1)
+        };
+        near.iter().zip(&far).map(degenerates).collect()
+    }
+}
+
+/// The points moved along their normals by a share of the box.
+pub(super) fn shifted(study: &Study, points: &Points, share: f64) -> Points {
+    let mut moved = points.clone();
+    for index in 0..points.len() {
+        let reach = |axis: usize| study.length(axis) / points.normals[axis][index].abs();
+        let step = share * bits(study.scope.all_axes()).map(reach).fold(f64::INFINITY, f64::min);
+        moved
+            .coordinates
+            .iter_mut()
+            .zip(&points.normals)
+            .for_each(|(column, normal)| column[index] += step * normal[index]);
+    }
+    moved
+}
