@@ -1,0 +1,83 @@
+//! Measurements, tables and meshes.
+
+use std::fs;
+
+use pinnion_lang::Expr;
+use pinnion_problem::Problem;
+
+use crate::{HEAT, sources};
+
+#[track_caller]
+fn with_file(text: &str, content: &str) -> Problem {
+    Problem::parse(sources(text, &[("file", content)]), None).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[test]
+fn columns_are_found_by_name_and_gaps_are_skipped() {
+    let text = format!(
+        "{HEAT}define = {{ q = '-2*u_x' }}
+        data = {{ file = 'file', columns = {{ x = 'depth' }}, sigma = {{ q = 0.2 }} }}"
+    );
+    let problem = with_file(&text, "U [K];note;t;depth;q;u_t\n1;a;0,1;0,5;;7\n;b;0,2;1,00001;4;8\n");
+    let summary: Vec<_> = problem.measurements.iter().map(|m| (&*m.label, &*m.values, m.sigma)).collect();
+    assert_eq!(summary, [("u in file", &[1.0][..], None), ("q in file", &[4.0], Some(0.2)), ("u_t in file", &[7.0, 8.0], None)]);
+    assert_eq!(problem.measurements[1].points.point(0), [1.00001, 0.2]);
+    assert_eq!(problem.measurements[1].quantity, -2.0 * Expr::field(0, 3).diff(0));
+    assert_eq!(problem.warnings, []);
+}
+
+#[test]
+fn a_field_of_fewer_coordinates_needs_fewer_columns() {
+    let text = format!("{}data = 'file'", HEAT.replace(r#"["u"]"#, r#"["u", "k(x)"]"#).replace("0.5*", "k*"));
+    assert_eq!(with_file(&text, "x,k\n0.25,3\n").measurements[0].points.point(0), [0.25, 0.5]);
+}
+
+#[test]
+fn a_measured_integral_is_the_same_when_restored() {
+    let text = format!("{HEAT}define = {{ M = 'integral(u)' }}\ndata = {{ file = 'file', columns = {{ M = 'mass' }} }}");
+    let problem = with_file(&text, "t,mass\n0.5,0.1\n");
+    assert_eq!(problem.measurements[0].quantity, Expr::field(1, 2));
+    assert_eq!(Problem::restore(sources(&text, &[])).unwrap().fields.len(), 2);
+}
+
+#[test]
+fn tables_are_read_in_any_order() {
+    let text = format!("{HEAT}tables = {{ g = 'file' }}");
+    for content in ["0,1\n2,5\n", "t,value\n2,5\n1,\n0,1\n", "value,t\n1,0\n5,2\n", "g,row,t\n1,1,0\n5,2,2\n"] {
+        assert_eq!(with_file(&text, content).expression("g(0.5)").unwrap()[0].1, Expr::constant(2.0), "{content}");
+    }
+    let error = Problem::parse(sources(&text, &[("file", "0,1\n2,5\n1,3\n4,0\n")]), None).unwrap_err();
+    assert!(error.message().starts_with("file:3:"), "{error}");
+}
+
+const TRIANGLE: &str = "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$PhysicalNames\n1\n1 1 \"lower side\"\n$EndPhysicalNames
+$Nodes\n3\n1 0 0 0\n2 2 0 0\n3 0 1 0\n$EndNodes\n$Elements\n2\n1 1 2 1 1 1 2\n2 2 2 2 1 1 2 3\n$EndElements\n";
+
+#[test]
+fn a_mesh_names_its_groups_and_warns_if_it_is_cut() {
+    let text = r#"fields = "u"
+        equations = "u = x"
+        conditions = "u = x on 'lower side'"
+        shape = "gmsh('file')"
+        domain = { x = [0, 2], y = [0, 1] }"#;
+    let problem = with_file(text, TRIANGLE);
+    assert!((problem.domain.volume() - 1.0).abs() + (problem.statements[1].sampler.space_measure() - 2.0).abs() < 1e-9);
+    assert_eq!(problem.warnings, []);
+    let cut = with_file(&text.replace("[0, 2]", "[0, 1]"), TRIANGLE);
+    assert!(cut.warnings[0].to_string().contains("`x = [0, 2]` and `y = [0, 1]`"), "{:?}", cut.warnings);
+}
+
+#[test]
+fn a_problem_is_restored_without_its_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("problem.toml");
+    fs::write(&path, format!("{HEAT}tables = {{ g = 'g.csv' }}\ndata = 'measured.csv'")).unwrap();
+    fs::write(folder.path().join("g.csv"), "0,0\n1,4\n").unwrap();
+    fs::write(folder.path().join("Measured.txt"), "").unwrap();
+    assert!(Problem::read(&path).unwrap_err().to_string().contains("did you mean `Measured.txt`?"));
+    fs::write(folder.path().join("measured.csv"), "x,t,u\n0.5,0.5,1\n").unwrap();
+    let sources = Problem::read(&path).unwrap().sources;
+    drop(folder);
+    assert_eq!(Vec::from_iter(sources.files.keys()), ["g.csv"]);
+    assert_eq!(Problem::restore(sources).unwrap().expression("g(0.25)").unwrap()[0].1, Expr::constant(1.0));
+}
