@@ -27,3 +27,5 @@ pub(crate) const SHAPE_SIZE: usize = 2_000;
 pub(crate) const PLACE_SIZE: usize = 256;
 pub(crate) const LAYERS: usize = 100;
 pub(crate) const LAYER_WIDTH: usize = 65_536;
+/// More would bury the first.
+pub(crate) const WARNINGS: usize = 20;

@@ -12,9 +12,6 @@ use crate::sources::{Files, read_at_most, unreadable};
 use crate::syntax::{self, Form, Level, Node, Operator};
 use crate::{Diagnostic, Problem, Sources, limits, physics};
 
-/// More than this many warnings would bury the first.
-const MAX_WARNINGS: usize = 20;
-
 impl Problem {
     /// Reads and fully checks a file; paths in it are relative to its folder.
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
@@ -50,7 +47,7 @@ impl Problem {
         let draft = checked.map_err(|report| report.into_error(&sources))?;
         let mut distinct: Vec<Report> = Vec::new();
         for warning in draft.ledger.warnings {
-            if distinct.len() < MAX_WARNINGS && !distinct.contains(&warning) {
+            if distinct.len() < limits::WARNINGS && !distinct.contains(&warning) {
                 distinct.push(warning);
             }
         }

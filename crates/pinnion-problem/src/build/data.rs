@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use pinnion_geometry::{AxisKind, Points};
+use pinnion_geometry::{Axis, AxisKind, Points};
 use pinnion_lang::Expr;
 use pinnion_table::{Table, TableError};
 
@@ -239,7 +239,7 @@ impl Sheet<'_> {
         drop(is_inside);
         let first_of = |rows: &[usize], fault: &str| {
             let (file, line, all) = (self.file, self.table.line_of(*rows.first()?), count(rows.len(), "row"));
-            let cell = |(column, axis): (&Option<&[f64]>, &pinnion_geometry::Axis)| {
+            let cell = |(column, axis): (&Option<&[f64]>, &Axis)| {
                 let x = column.map(|column| column[rows[0]]).filter(|x| !x.is_nan())?;
                 Some(format!("`{} = {}`", axis.name, number(x)))
             };

@@ -82,10 +82,21 @@ pub(crate) fn draft(text: &str, mut files: Files, purpose: Purpose) -> Result<Dr
     let exact = declarations::exact(&document.exact, &scope, &mut ledger)?;
     let Document { title, network, train, device, .. } = document;
     let (rough, warnings, sources, scope) = (false, Vec::new(), Sources::default(), Arc::<Scope>::new(scope));
-    #[rustfmt::skip]
     let problem = Problem {
-        title, domain, fields, unknowns, statements, measurements, exact, network, train, device, rough, warnings,
-        sources, scope,
+        title,
+        domain,
+        fields,
+        unknowns,
+        statements,
+        measurements,
+        exact,
+        network,
+        train,
+        device,
+        rough,
+        warnings,
+        sources,
+        scope,
     };
     Ok(Draft { problem, origins, ledger })
 }

@@ -64,7 +64,17 @@ impl Piece {
         self.slices.len() + self.filters.len() + self.shapes.len()
     }
 
-    pub(crate) fn place(&self, axes: usize) -> Place {
+    /// What surveying it costs, in the ledger's operations.
+    pub(super) fn cost(&self) -> usize {
+        10 * self.demands() + Expr::nodes(&self.filters).len()
+    }
+
+    /// The place that these alternatives make, in a domain of so many axes.
+    pub(super) fn any(pieces: &[Self], axes: usize) -> Place {
+        Place::Or(pieces.iter().map(|piece| piece.place(axes)).collect())
+    }
+
+    fn place(&self, axes: usize) -> Place {
         let coordinates: Vec<Symbol> = (0..axes).map(Symbol::Coordinate).collect();
         let slices = self.slices.iter().map(|&(axis, value)| Place::Slice { axis, value });
         let filters = self.filters.iter().map(|test| {
@@ -98,7 +108,7 @@ impl PlaceReader<'_, '_> {
             Form::Chain(Level::Or, first, rest) => operands(first, rest).try_fold(Vec::new(), |mut all, part| {
                 let pieces = self.pieces(part)?;
                 within_limit(all.len() + pieces.len())?;
-                self.warn_if_empty(&pieces, part.span);
+                self.warn_if_empty(&pieces, part.span)?;
                 all.extend(pieces);
                 Ok(all)
             }),
@@ -142,11 +152,13 @@ impl PlaceReader<'_, '_> {
     }
 
     /// An empty alternative would otherwise go unnoticed beside the others.
-    fn warn_if_empty(&mut self, pieces: &[Piece], span: Span) {
-        let place = Place::Or(pieces.iter().map(|piece| piece.place(self.scope.axes.len())).collect());
-        if let Err(error) = Sampler::new(self.domain, &place) {
-            self.ledger.warnings.push(Report::new(span, error.to_string()));
+    fn warn_if_empty(&mut self, pieces: &[Piece], span: Span) -> Result<()> {
+        self.ledger.spend(pieces.iter().map(Piece::cost).sum(), span)?;
+        if self.ledger.warnings.len() < limits::WARNINGS {
+            let error = Sampler::new(self.domain, &Piece::any(pieces, self.scope.axes.len())).err();
+            self.ledger.warnings.extend(error.map(|error| Report::new(span, error.to_string())));
         }
+        Ok(())
     }
 
     fn slice(&mut self, left: &Node, right: &Node, span: Span) -> Result<Piece> {

@@ -177,7 +177,8 @@ impl<'a> Statements<'a> {
         if let Some(sampler) = self.samplers.get(&key) {
             return Ok(sampler.clone());
         }
-        let place = Place::Or(pending.origin.pieces.iter().map(|piece| piece.place(self.scope.axes.len())).collect());
+        self.ledger.spend(pending.origin.pieces.iter().map(Piece::cost).sum(), pending.place_span)?;
+        let place = Piece::any(&pending.origin.pieces, self.scope.axes.len());
         let fields = || key.1.iter().map(|&field| &self.fields[field]);
         let cuts = fields().filter_map(|field| field.region.clone().map(Place::In));
         let whole = key.0.is_empty() && key.1.is_empty();

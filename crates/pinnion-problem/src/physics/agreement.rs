@@ -6,6 +6,7 @@ use pinnion_lang::{Expr, FieldTerm, Symbol};
 use super::Findings;
 use super::study::{Sampled, Study, Trial, bits, gather};
 use crate::diagnostic::{Report, Result};
+use crate::switch::Switch;
 use crate::wording::number;
 
 /// The samples of a place that are compared with another statement.
@@ -62,7 +63,7 @@ impl<'a> Prescription<'a> {
         let factors = study.coefficients(sampled, &Vec::from_iter(&sampled.terms))?;
         let has_switch = Expr::nodes(std::slice::from_ref(residual))
             .iter()
-            .any(|node| node.is_trained() && crate::switch::Switch::of(node).is_some());
+            .any(|node| node.is_trained() && Switch::of(node).is_some());
         if has_switch || factors.iter().any(Expr::is_trained) {
             return None;
         }

@@ -27,10 +27,13 @@ pub(super) fn check(study: &Study, group: &Group, findings: &mut Findings) -> Re
     if !group.is_measured {
         let sites = sites(study, group);
         sites.iter().try_for_each(|(site, points)| check_equations(study, group, site, &points[0], sites.len()))?;
-        let spare = check_conditions(study, group, &sites, findings)?;
-        check_not_zero(study, group, findings)?;
         // A free level means that one condition follows from the others, or else constrains an unknown.
-        check_spare(study, group, spare.saturating_add(floating.iter().len()))?;
+        let spare = check_conditions(study, group, &sites, findings)?.saturating_add(floating.iter().len());
+        match trivial_solution(study, group) {
+            Some(report) if spare < group.unknowns.len() => return Err(report),
+            report => findings.warnings.extend(report),
+        }
+        check_spare(study, group, spare)?;
     }
     findings.warnings.extend(floating);
     Ok(())
@@ -92,7 +95,9 @@ fn check_equations(study: &Study, group: &Group, site: &Site, point: &[f64], sit
         count(pairings.len(), "equation")
     );
     Err(Report::new(study.field_span(field), message)
-        .help("each field needs an equation of its own, everywhere that it exists")
+        .help(format!(
+            "add one, or narrow the field to where it has one, as in `\"{name} in part\"` or `\"{name}(t)\"`"
+        ))
         .help(format!(
             "if `{name}` is known, move it to [define]; if it is to be found from measurements, add [[data]]"
         )))
@@ -121,7 +126,7 @@ fn check_conditions(
     if let Some(time) = study.time {
         let has_inner_slice =
             extras.iter().any(|(own, _)| own.codimension == 1 && own.is_pointwise() && own.has_any(&group.fields));
-        let has_spare_sides = edges.spare(study) + usize::from(has_inner_slice) > group.lesser.len();
+        let has_spare_sides = edges.overload() + usize::from(has_inner_slice) > group.lesser.len();
         let start = Start { study, group, time, has_spare_sides };
         // Fields that are given over a stretch of time need no other start.
         let is_timed = |own: &Sampled| {
@@ -165,33 +170,28 @@ fn extra(study: &Study, group: &Group, own: &Sampled, edges: &Edges) -> usize {
     }
 }
 
-fn check_not_zero(study: &Study, group: &Group, findings: &mut Findings) -> Result<()> {
+/// A report if all fields at zero meet every statement.
+fn trivial_solution(study: &Study, group: &Group) -> Option<Report> {
     let is_about_unknowns =
         |own: &Sampled| own.terms.is_empty() && own.unknowns.iter().all(|unknown| group.unknowns.contains(unknown));
-    let Some(first) = group.all_fields().next() else { return Ok(()) };
+    let first = group.all_fields().next()?;
     if !group.statements.iter().all(|own| is_about_unknowns(own) || own.is_homogeneous(study.problem)) {
-        return Ok(());
+        return None;
     }
     let names = study.field_names(group.all_fields());
     let (name, zero) = (names[0], quoted_list(names.iter().map(|name| format!("{name} = 0"))));
     let size = match study.scope.space.is_empty() {
-        true => format!("a value of `{name}` or of its derivative at one time"),
+        true => format!("a value of `{name}` that is not zero"),
         false if study.problem.fields[first].name == name => format!("`integral({name}^2) = 1`"),
         false => format!("`integral(abs({name})^2) = 1`"),
     };
-    let report = Report::new(
-        study.field_span(first),
-        format!("the trivial solution {zero} meets every statement, so training would end at zero"),
-    );
-    if !group.unknowns.is_empty() && !group.statements.iter().any(|own| is_about_unknowns(own)) {
-        return Err(
-            report.help(format!("for an eigenvalue problem, fix the size of the mode with a condition such as {size}"))
-        );
-    }
-    findings
-        .warnings
-        .push(report.help(format!("add the source or the value that drives the problem; for a mode, add {size}")));
-    Ok(())
+    let message = format!("the trivial solution {zero} meets every statement, so training is drawn to zero");
+    let report = Report::new(study.field_span(first), message);
+    Some(
+        report
+            .help(format!("for an eigenvalue or a cycle, fix the size with a condition such as {size}"))
+            .help("otherwise, add the source or the value that drives the problem"),
+    )
 }
 
 /// Unknown constants and functions need conditions to spare.

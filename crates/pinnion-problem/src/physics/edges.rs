@@ -104,7 +104,7 @@ impl Edges {
             let given = count(&conditions);
             let mut side = across.filter(|_| !is_inside).map(|axis| (axis, points.normals[axis][index] > 0.0));
             let excess = if singular.iter().any(|at| at[index]) {
-                2 * count(&telling) as isize
+                2 * count(&telling) as isize + order % 2
             } else if let Some(inflow) = &inflow {
                 side = None;
                 2 * (given as isize - isize::from(inflow[index]))
@@ -135,6 +135,11 @@ impl Edges {
     pub fn spare(&self, study: &Study) -> usize {
         let along = |&axis: &usize| self.best(Some((axis, false))) + self.best(Some((axis, true)));
         study.scope.space.iter().map(along).chain([self.best(None)]).map(|excess| excess.max(0) as usize / 2).sum()
+    }
+
+    /// How many more conditions than its share the most laden edge has.
+    pub fn overload(&self) -> usize {
+        self.balances.iter().map(|balance| balance.excess.max(0) as usize / 2).max().unwrap_or(0)
     }
 
     /// A warning for the edges that lack conditions, when `aid` others can stand in for theirs.

@@ -94,19 +94,21 @@ impl Pairing<'_> {
         let terms: Vec<&FieldTerm> = self.equation.terms.iter().collect();
         let Some(coefficients) = study.coefficients(self.equation, &terms) else { return vec![true; points.len()] };
         let is_leading = |term: &FieldTerm| term.field == self.field && order_along(term, axes) == self.order;
-        let [near, far] = DEPTHS.map(|depth| {
-            let columns = study.evaluate(&coefficients, &shifted(study, points, -depth), Trial::Steady);
-            let sizes = |index: usize| {
-                terms.iter().zip(&columns).map(move |(term, column)| (is_leading(term), column[index].abs())).collect()
+        let [near, far] =
+            DEPTHS.map(|depth| study.evaluate(&coefficients, &shifted(study, points, -depth), Trial::Steady));
+        let degenerates = |index: usize| {
+            let leading = |columns: &[Vec<f64>]| -> f64 {
+                terms
+                    .iter()
+                    .zip(columns)
+                    .filter(|(term, _)| is_leading(term))
+                    .map(|(_, column)| column[index].abs())
+                    .sum()
             };
-            (0..points.len()).map(sizes).collect::<Vec<Vec<(bool, f64)>>>()
-        });
-        let leading = |sizes: &[(bool, f64)]| sizes.iter().filter(|size| size.0).map(|size| size.1).sum::<f64>();
-        let degenerates = |(near, far): (&Vec<(bool, f64)>, &Vec<(bool, f64)>)| {
-            let holds_up = leading(near) * VANISHING > leading(far);
-            !holds_up || near.iter().zip(far).any(|(near, far)| near.1 > VANISHING * far.1)
+            let holds_up = leading(&near) * VANISHING > leading(&far);
+            !holds_up || near.iter().zip(&far).any(|(near, far)| near[index].abs() > VANISHING * far[index].abs())
         };
-        near.iter().zip(&far).map(degenerates).collect()
+        (0..points.len()).map(degenerates).collect()
     }
 }
 

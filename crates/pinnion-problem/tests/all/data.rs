@@ -20,7 +20,10 @@ fn columns_are_found_by_name_and_gaps_are_skipped() {
     );
     let problem = with_file(&text, "U [K];note;t;depth;q;u_t\n1;a;0,1;0,5;;7\n;b;0,2;1,00001;4;8\n");
     let summary: Vec<_> = problem.measurements.iter().map(|m| (&*m.label, &*m.values, m.sigma)).collect();
-    assert_eq!(summary, [("u in file", &[1.0][..], None), ("q in file", &[4.0], Some(0.2)), ("u_t in file", &[7.0, 8.0], None)]);
+    assert_eq!(
+        summary,
+        [("u in file", &[1.0][..], None), ("q in file", &[4.0], Some(0.2)), ("u_t in file", &[7.0, 8.0], None)]
+    );
     assert_eq!(problem.measurements[1].points.point(0), [1.00001, 0.2]);
     assert_eq!(problem.measurements[1].quantity, -2.0 * Expr::field(0, 3).diff(0));
     assert_eq!(problem.warnings, []);
@@ -34,7 +37,8 @@ fn a_field_of_fewer_coordinates_needs_fewer_columns() {
 
 #[test]
 fn a_measured_integral_is_the_same_when_restored() {
-    let text = format!("{HEAT}define = {{ M = 'integral(u)' }}\ndata = {{ file = 'file', columns = {{ M = 'mass' }} }}");
+    let text =
+        format!("{HEAT}define = {{ M = 'integral(u)' }}\ndata = {{ file = 'file', columns = {{ M = 'mass' }} }}");
     let problem = with_file(&text, "t,mass\n0.5,0.1\n");
     assert_eq!(problem.measurements[0].quantity, Expr::field(1, 2));
     assert_eq!(Problem::restore(sources(&text, &[])).unwrap().fields.len(), 2);

@@ -185,7 +185,10 @@ fn settings_are_read() {
     assert_eq!((network.layers, network.activation), (Some(vec![8, 4]), Some(Activation::Sin)));
     assert_eq!((train.optimizer, train.points, train.time_limit), (Some(Optimizer::Lbfgs), Some(10_000), Some(30.0)));
     assert_eq!((train.precision, train.seed), (Some(Precision::Tf32), Some(u64::MAX)));
-    assert_eq!((device.preset, device.enable_gpu, device.memory_fraction), (Some(Preset::LowMemory), Some(false), Some(0.5)));
+    assert_eq!(
+        (device.preset, device.enable_gpu, device.memory_fraction),
+        (Some(Preset::LowMemory), Some(false), Some(0.5))
+    );
     assert_near(at_point(&exact[0].1), (0.3 * PI).sin() * (-0.35 * PI * PI).exp());
 }
 

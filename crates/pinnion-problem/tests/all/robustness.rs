@@ -44,7 +44,11 @@ fn numbered(count: usize, line: impl Fn(usize) -> String) -> String {
 #[test]
 fn sizes_past_the_limits_are_refused() {
     let chain = |count, step: fn(usize) -> String| {
-        format!("{}[define]\na0 = 'u*x'\n{}", with_source(&format!("a{count}")), numbered(count, |i| format!("a{i} = '{}'\n", step(i - 1))))
+        format!(
+            "{}[define]\na0 = 'u*x'\n{}",
+            with_source(&format!("a{count}")),
+            numbered(count, |i| format!("a{i} = '{}'\n", step(i - 1)))
+        )
     };
     let cases = [
         format!("{HEAT}#{}", " ".repeat(1 << 20)),
@@ -72,19 +76,30 @@ fn sizes_past_the_limits_are_refused() {
 fn large_problems_within_the_limits_are_read() {
     let nested = with_source(&format!("{}x{}", "sin(".repeat(99), ")".repeat(99)));
     let series = with_source(&format!("{}x", numbered(1_500, |i| format!("sin({i}*x)*u + "))));
-    let doubling = format!("{}[define]\na0 = 'x'\n{}", with_source("a200"), numbered(200, |i| format!("a{i} = 'sin(a{0})*cos(a{0})'\n", i - 1)));
-    let cube = format!("fields = 'u'\nequations = 'laplace(u) = 1'\nconditions = 'u = 0 on boundary'\n[domain]\n{}", numbered(64, |i| format!("x{i} = [0, 1]\n")));
+    let doubling = format!(
+        "{}[define]\na0 = 'x'\n{}",
+        with_source("a200"),
+        numbered(200, |i| format!("a{i} = 'sin(a{0})*cos(a{0})'\n", i - 1))
+    );
+    let cube = format!(
+        "fields = 'u'\nequations = 'laplace(u) = 1'\nconditions = 'u = 0 on boundary'\n[domain]\n{}",
+        numbered(64, |i| format!("x{i} = [0, 1]\n"))
+    );
     for text in [nested, series, doubling, cube] {
         assert_eq!(parse(&text).unwrap_or_else(|error| panic!("{}", error.message())).warnings, []);
     }
 }
 
 fn expression() -> impl Strategy<Value = String> {
-    let leaves = ["u", "u_x", "u_xx", "u_t", "u_n", "n_x", "s", "s_t", "x", "t", "m", "a", "k", "k_x", "I", "0", "1", "0.5", "1e308"];
+    let leaves = [
+        "u", "u_x", "u_xx", "u_t", "u_n", "n_x", "s", "s_t", "x", "t", "m", "a", "k", "k_x", "I", "0", "1", "0.5",
+        "1e308",
+    ];
     let calls = ["-", "sqrt", "log", "abs", "sign", "exp", "integral", "mean", "laplace", "g", "conj"];
     select(leaves.to_vec()).prop_map(String::from).prop_recursive(3, 12, 3, move |inner| {
         prop_oneof![
-            (inner.clone(), select(vec!["+", "-", "*", "/", "^"]), inner.clone()).prop_map(|(a, op, b)| format!("({a} {op} {b})")),
+            (inner.clone(), select(vec!["+", "-", "*", "/", "^"]), inner.clone())
+                .prop_map(|(a, op, b)| format!("({a} {op} {b})")),
             (select(calls.to_vec()), inner.clone()).prop_map(|(name, a)| format!("{name}({a})")),
             (inner.clone(), select(vec!["x", "t", "m"])).prop_map(|(a, axis)| format!("diff({a}, {axis})")),
             (inner.clone(), inner.clone(), inner).prop_map(|(a, b, c)| format!("if({a} < 0.5, {b}, {c})")),
