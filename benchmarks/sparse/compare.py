@@ -104,7 +104,7 @@ class Comparison:
         self.arguments, self.folder = arguments, folder
 
     def ours(self, mode: str, path: Path, systems: int = 1, device: str = "cpu", threads: int = 1) -> Timing:
-        return run_json([self.arguments.benchmark, mode, path, systems, device], threads)
+        return run_json([self.arguments.benchmark.resolve(), mode, path, systems, device], threads)
 
     def save(self, a: sp.csr_array) -> Path:
         path = self.folder / "matrix.mtx"
@@ -112,10 +112,10 @@ class Comparison:
         return path
 
     def klu(self, path: Path, systems: int) -> Timing:
-        a, binary = sp.csc_array(scipy.io.mmread(path)), self.folder / "matrix.bin"
+        a, binary = sp.csc_array(scipy.io.mmread(path, spmatrix=False)), self.folder / "matrix.bin"
         indices = np.concatenate([[a.shape[0], a.nnz], a.indptr, a.indices]).astype(np.int32)
         binary.write_bytes(indices.tobytes() + a.data.astype(np.float64).tobytes())
-        return run_json([self.arguments.klu, binary, systems], threads=1)
+        return run_json([self.arguments.klu.resolve(), binary, systems], threads=1)
 
     def random(self) -> None:
         for size in [10, 20, 40, 50, 100, 200, 500, 1000]:
@@ -125,7 +125,10 @@ class Comparison:
     def network(self) -> None:
         for path in self.arguments.network:
             report(f"`{path.stem}`, refactor and solve", self.ours("refactor", path, 8), "KLU", self.klu(path, 8))
-            report(f"`{path.stem}`, batch of 1000", self.ours("batch", path, 1000), "KLU", self.klu(path, 1000))
+            klu = self.klu(path, 1000)
+            for threads in sorted({1, os.cpu_count() or 1}):
+                ours = self.ours("batch", path, 1000, threads=threads)
+                report(f"`{path.stem}`, batch, {threads} thread{'s' * (threads > 1)}", ours, "KLU", klu)
 
     def poisson(self) -> None:
         a = poisson(1000)

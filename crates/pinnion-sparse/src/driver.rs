@@ -121,9 +121,9 @@ impl Driver {
                 return Err(Error::RhsNotFinite { row: row / parts });
             }
             if prepared {
-                let overflow = x.iter().chain(&self.residual).position(|value| !value.is_finite());
+                let overflow = x.iter().position(|value| !value.is_finite());
                 self.move_on(match overflow.filter(|_| !method.is_iterative()) {
-                    Some(place) => Error::OutOfRange { row: place % x.len() / parts },
+                    Some(row) => Error::OutOfRange { row: row / parts },
                     None => Error::NotConverged { method, backward_error: accuracy.worst.min(1.0), tolerance },
                 })?;
             }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use crate::condition::{Factors, Judge};
-use crate::fixed::{FixedLu, Plan};
+use crate::fixed::FixedLu;
 use crate::krylov::{Krylov, regular_margin};
+use crate::plan::Plan;
 use crate::system::{Correct, System, probe};
 use crate::{Error, Method, Options, Result};
 

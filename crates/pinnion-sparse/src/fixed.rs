@@ -1,14 +1,12 @@
-//! LU with fixed pivots: a recorded elimination, replayed as a few flat lists of operations.
-//!
-//! The rows of a network's factors are so short that loops over them spend their time on branches. Flat lists have
-//! none, and the same lists drive one system, eight in vector lanes, and the GPU.
+//! LU with fixed pivots: a [`Plan`], replayed on new values with no searching and no allocation.
 
 use std::sync::Arc;
 
 use crate::condition::Factors;
 use crate::lanes::{Lanes, zeros};
-use crate::markowitz::{self, Step};
-use crate::system::{Correct, System, invert_power_of_two, probe};
+use crate::markowitz;
+use crate::plan::{Level, Plan};
+use crate::system::{Correct, System, probe};
 use crate::{Options, Result};
 
 /// How far the probe may fall short of the condition number, allowing for bad luck.
@@ -16,239 +14,164 @@ const PROBE_MARGIN: f64 = 1e4;
 /// How far the risk may rise over that of the values that the pivots were chosen for.
 const RISK_DRIFT: f64 = 30.0;
 
-/// An entry of L or U, between the rows of two pivots.
-#[derive(Clone, Copy)]
-pub(crate) struct Link {
-    pub to: u32,
-    pub from: u32,
-}
-
-/// `slots[target] -= slots[lower] * slots[upper]`.
-#[derive(Clone, Copy)]
-pub(crate) struct Update {
-    pub target: u32,
-    pub lower: u32,
-    pub upper: u32,
-}
-
-/// How many items of each list belong to one level of the elimination.
-struct Level {
-    pivots: usize,
-    lower: usize,
-    updates: usize,
-}
-
-/// An elimination. The factors lie in slots: each row's pivot, then the entries of `lower`, then those of `upper`.
-#[derive(Default)]
-pub(crate) struct Plan {
-    /// The slot of each entry of the matrix.
-    pub entry_slots: Vec<u32>,
-    /// The slots that start at zero.
-    fill_slots: Vec<u32>,
-    /// The rows, in the order of elimination.
-    pub order: Vec<u32>,
-    /// The column of each row's pivot.
-    pub pivot_columns: Vec<u32>,
-    pub lower: Vec<Link>,
-    pub upper: Vec<Link>,
-    pub updates: Vec<Update>,
-    levels: Vec<Level>,
-}
-
-impl Plan {
-    fn new(mut steps: Vec<Step>, entries: usize) -> Self {
-        steps.sort_by_key(|step| step.level);
-        let size = steps.len();
-        let upper_base = size + steps.iter().map(|step| step.lower.len()).sum::<usize>();
-        let mut slots = vec![0; upper_base + steps.iter().map(|step| step.upper.len()).sum::<usize>()];
-        let mut pivot_rows = vec![0; size];
-        let mut plan = Self { pivot_columns: vec![0; size], ..Self::default() };
-        for step in &steps {
-            pivot_rows[step.column as usize] = step.row;
-            plan.pivot_columns[step.row as usize] = step.column;
-            plan.order.push(step.row);
-        }
-        for step in &steps {
-            slots[step.pivot as usize] = step.row;
-            for entry in &step.lower {
-                slots[entry.number as usize] = (size + plan.lower.len()) as u32;
-                plan.lower.push(Link { to: entry.across, from: step.row });
-            }
-            for entry in &step.upper {
-                slots[entry.number as usize] = (upper_base + plan.upper.len()) as u32;
-                plan.upper.push(Link { to: step.row, from: pivot_rows[entry.across as usize] });
-            }
-        }
-        for level in steps.chunk_by(|a, b| a.level == b.level) {
-            let first = plan.updates.len();
-            for step in level {
-                let pairs = step.lower.iter().flat_map(|below| step.upper.iter().map(move |beside| (below, beside)));
-                plan.updates.extend(pairs.zip(&step.targets).map(|((below, beside), &target)| Update {
-                    target: slots[target as usize],
-                    lower: slots[below.number as usize],
-                    upper: slots[beside.number as usize],
-                }));
-            }
-            let lower = level.iter().map(|step| step.lower.len()).sum();
-            plan.levels.push(Level { pivots: level.len(), lower, updates: plan.updates.len() - first });
-        }
-        plan.fill_slots = slots.split_off(entries);
-        plan.entry_slots = slots;
-        plan
-    }
-
-    pub fn size(&self) -> usize {
-        self.order.len()
-    }
-
-    pub fn slots(&self) -> usize {
-        self.size() + self.lower.len() + self.upper.len()
-    }
-}
-
 /// The factors of a matrix under a plan.
 pub(crate) struct FixedLu<L> {
     pub plan: Arc<Plan>,
     /// A risk above this means that the pivots have gone bad, or the matrix may have become singular.
     pub alarm: f64,
-    /// Pivots are stored inverted, and L has a unit diagonal.
+    /// The inverted pivots, and L and U with each column divided by its pivot.
     slots: Vec<L>,
-    work: Vec<L>,
+    /// The vector in a sweep, by rank.
+    y: Vec<L>,
 }
 
 impl<L: Lanes> FixedLu<L> {
     pub fn new(plan: Arc<Plan>, alarm: f64) -> Self {
-        Self { slots: zeros(plan.slots()), work: zeros(plan.size()), plan, alarm }
-    }
-
-    #[inline(always)]
-    pub fn replay(&mut self, values: &[L]) {
-        let (plan, slots) = (&*self.plan, &mut self.slots[..]);
-        for (&slot, &value) in plan.entry_slots.iter().zip(values) {
-            slots[slot as usize] = value;
-        }
-        for &slot in &plan.fill_slots {
-            slots[slot as usize] = L::splat(0.0);
-        }
-        let (mut pivots, mut lower, mut updates) = (0, 0, 0);
-        for level in &plan.levels {
-            let (inverses, rest) = slots.split_at_mut(plan.size());
-            for &row in &plan.order[pivots..][..level.pivots] {
-                inverses[row as usize] = L::splat(1.0) / inverses[row as usize];
-            }
-            for (link, entry) in plan.lower[lower..][..level.lower].iter().zip(&mut rest[lower..]) {
-                *entry = *entry * inverses[link.from as usize];
-            }
-            for update in &plan.updates[updates..][..level.updates] {
-                let product = slots[update.lower as usize] * slots[update.upper as usize];
-                slots[update.target as usize] -= product;
-            }
-            (pivots, lower, updates) = (pivots + level.pivots, lower + level.lower, updates + level.updates);
-        }
-    }
-
-    /// Solves for a probe, and returns the growth in its forward sweep and the size of its answer. The first rises
-    /// when pivots go bad, and the second is a lower bound on the condition number. Their product is the risk.
-    #[inline(always)]
-    pub fn sound(&mut self, a: &System<L>) -> (L, L) {
-        let Self { plan, slots, work, .. } = self;
-        for (row, (value, &size)) in work.iter_mut().zip(&a.row_sizes).enumerate() {
-            *value = size * L::splat(probe(row));
-        }
-        forward(plan, slots, work);
-        let (mut growth, mut response) = (L::splat(1.0), L::splat(0.0));
-        for (&value, &size) in work.iter().zip(&a.row_sizes) {
-            growth = growth.peak(value / size);
-        }
-        backward(plan, slots, work);
-        for ((&value, &inverse), &column) in work.iter().zip(&*slots).zip(&plan.pivot_columns) {
-            response = response.peak(value * inverse * L::splat(invert_power_of_two(a.weights[column as usize])));
-        }
-        (growth, response)
+        Self { slots: zeros(plan.slots()), y: zeros(plan.size()), plan, alarm }
     }
 
     /// Factors new values, and returns 1 in each lane where the pivots still serve.
     #[inline(always)]
     pub fn refactor(&mut self, a: &System<L>) -> L {
-        self.replay(&a.values);
-        let (growth, response) = self.sound(a);
+        let (growth, response) = self.replay(a);
         L::splat(self.alarm).exceeds(growth * response)
     }
-}
 
-#[inline(always)]
-fn forward<L: Lanes>(plan: &Plan, slots: &[L], y: &mut [L]) {
-    for (link, &entry) in plan.lower.iter().zip(&slots[plan.size()..]) {
-        let product = entry * y[link.from as usize];
-        y[link.to as usize] -= product;
+    /// Factors, and solves for a probe on the way. Returns the probe's growth in the forward sweep, which rises when
+    /// pivots go bad, and the size of its answer, which bounds the condition number from below. The risk is their product.
+    #[inline(always)]
+    pub fn replay(&mut self, a: &System<L>) -> (L, L) {
+        let (plan, slots, y) = (&*self.plan, &mut self.slots[..], &mut self.y[..]);
+        for (&slot, &value) in plan.entry_slots.iter().zip(&a.values) {
+            slots[slot as usize] = value;
+        }
+        for &slot in &plan.fill_slots {
+            slots[slot as usize] = L::splat(0.0);
+        }
+        y.fill(L::splat(0.0));
+
+        let (mut growth, mut response) = (L::splat(1.0), L::splat(0.0));
+        let mut done = Level::default();
+        for level in &plan.levels {
+            let (inverses, entries) = slots.split_at_mut(y.len());
+            let ranks = done.pivots..level.pivots;
+            let pivots = plan.pivots[ranks.clone()].iter().zip(&mut inverses[ranks.clone()]);
+            for ((pivot, inverse), y) in pivots.zip(&mut y[ranks]) {
+                *inverse = L::splat(1.0) / *inverse;
+                let row_size = a.row_sizes[pivot.row as usize];
+                *y += row_size * L::splat(probe(pivot.row as usize));
+                growth = growth.larger(*y * row_size.rough_inverse());
+            }
+            let span = done.lower..level.lower;
+            for (link, entry) in plan.lower[span.clone()].iter().zip(&mut entries[span]) {
+                *entry = *entry * inverses[link.from as usize];
+                let product = *entry * y[link.from as usize];
+                y[link.to as usize] -= product;
+            }
+            for update in &plan.updates[done.updates..level.updates] {
+                let product = slots[update.lower as usize] * slots[update.upper as usize];
+                slots[update.target as usize] -= product;
+            }
+            done = *level;
+        }
+        let (inverses, upper) = slots.split_at_mut(plan.upper_start());
+        let inverses = &inverses[..y.len()];
+        for (link, entry) in plan.upper.iter().zip(upper) {
+            *entry = *entry * inverses[link.from as usize];
+            let product = *entry * y[link.from as usize];
+            y[link.to as usize] -= product;
+        }
+        for (column, unknown) in self.unknowns() {
+            response = response.peak(unknown * L::splat(a.weights[column].rough_inverse()));
+        }
+        (growth, response)
     }
-}
 
-/// Leaves in each row its unknown times its pivot.
-#[inline(always)]
-fn backward<L: Lanes>(plan: &Plan, slots: &[L], y: &mut [L]) {
-    let inverses = &slots[..y.len()];
-    for (link, &entry) in plan.upper.iter().zip(&slots[plan.size() + plan.lower.len()..]).rev() {
-        let product = entry * inverses[link.from as usize] * y[link.from as usize];
-        y[link.to as usize] -= product;
+    /// Takes `b` through L and U. The answer is in [`unknowns`](Self::unknowns).
+    #[inline(always)]
+    fn sweep(&mut self, b: &[L]) {
+        let (plan, y) = (&*self.plan, &mut self.y[..]);
+        for (y, pivot) in y.iter_mut().zip(&plan.pivots) {
+            *y = b[pivot.row as usize];
+        }
+        for (links, start) in [(&plan.lower, plan.size()), (&plan.upper, plan.upper_start())] {
+            for (link, &entry) in links.iter().zip(&self.slots[start..]) {
+                let product = entry * y[link.from as usize];
+                y[link.to as usize] -= product;
+            }
+        }
+    }
+
+    /// Each unknown of the last sweep, with its column.
+    #[inline(always)]
+    fn unknowns(&self) -> impl Iterator<Item = (usize, L)> {
+        let pivots = self.plan.pivots.iter().zip(&self.slots);
+        pivots.zip(&self.y).map(
+            #[inline(always)]
+            |((pivot, &inverse), &y)| (pivot.column as usize, y * inverse),
+        )
     }
 }
 
 impl<L: Lanes> Correct<L> for FixedLu<L> {
     #[inline(always)]
     fn correct(&mut self, _: &System<L>, residual: &mut [L], x: &mut [L]) -> Result<usize> {
-        forward(&self.plan, &self.slots, residual);
-        backward(&self.plan, &self.slots, residual);
-        for ((&value, &inverse), &column) in residual.iter().zip(&self.slots).zip(&self.plan.pivot_columns) {
-            x[column as usize] += value * inverse;
+        self.sweep(residual);
+        for (column, correction) in self.unknowns() {
+            x[column] += correction;
+        }
+        Ok(1)
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, _: &System<L>, b: &[L], _: &mut [L], x: &mut [L]) -> Result<usize> {
+        self.sweep(b);
+        for (column, unknown) in self.unknowns() {
+            x[column] = unknown;
         }
         Ok(1)
     }
 }
 
 impl FixedLu<f64> {
-    /// Factors with no pivots yet: the first `refactor` fails.
+    /// Factors with no pivots yet.
     pub fn unplanned() -> Self {
         Self::new(Arc::default(), 0.0)
     }
 
     /// Sets the alarm from values that have just been judged regular.
     pub fn calibrate(&mut self, a: &System<f64>, options: &Options) {
-        let (growth, response) = self.sound(a);
+        let (growth, response) = self.replay(a);
         let limit = options.condition_limit();
         self.alarm = (limit / PROBE_MARGIN).max(growth * (RISK_DRIFT * response).min(limit));
+    }
+
+    fn invert_transpose(&mut self, vector: &mut [f64]) {
+        let Self { plan, slots, y, .. } = self;
+        for ((y, pivot), inverse) in y.iter_mut().zip(&plan.pivots).zip(&*slots) {
+            *y = vector[pivot.column as usize] * inverse;
+        }
+        let links = plan.lower.iter().chain(&plan.upper);
+        for (link, entry) in links.rev().zip(slots.iter().rev()) {
+            y[link.from as usize] -= entry * y[link.to as usize];
+        }
+        plan.pivots.iter().zip(y).for_each(|(pivot, y)| vector[pivot.row as usize] = *y);
     }
 }
 
 impl Factors for FixedLu<f64> {
     fn factor(&mut self, a: &System<f64>) -> Result<()> {
         *self = Self::new(Arc::new(Plan::new(markowitz::eliminate(a)?, a.values.len())), 0.0);
-        self.replay(&a.values);
+        self.replay(a);
         Ok(())
     }
 
     fn invert(&mut self, _: &System<f64>, vector: &mut [f64], transpose: bool) -> Result<()> {
-        let Self { plan, slots, work, .. } = self;
-        let (inverses, rest) = slots.split_at(plan.size());
-        let (lower, upper) = rest.split_at(plan.lower.len());
         if transpose {
-            for (row, &column) in plan.pivot_columns.iter().enumerate() {
-                work[row] = vector[column as usize] * inverses[row];
-            }
-            for (link, entry) in plan.upper.iter().zip(upper) {
-                work[link.from as usize] -= entry * inverses[link.from as usize] * work[link.to as usize];
-            }
-            for (link, entry) in plan.lower.iter().zip(lower).rev() {
-                work[link.from as usize] -= entry * work[link.to as usize];
-            }
-            vector.copy_from_slice(work);
+            self.invert_transpose(vector);
         } else {
-            work.copy_from_slice(vector);
-            forward(plan, slots, work);
-            backward(plan, slots, work);
-            for (row, &column) in plan.pivot_columns.iter().enumerate() {
-                vector[column as usize] = work[row] * inverses[row];
-            }
+            self.sweep(vector);
+            self.unknowns().for_each(|(column, unknown)| vector[column] = unknown);
         }
         Ok(())
     }

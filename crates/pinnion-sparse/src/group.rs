@@ -84,9 +84,11 @@ impl pulp::WithSimd for Job<'_> {
     #[inline(always)]
     fn with_simd<S: pulp::Simd>(self, _: S) {
         let Self { group: Group { a, shared, expanded, b, x, residual }, recipe, options, systems } = self;
-        interleave(a.pattern.real_form(systems.values, expanded), &mut a.values);
-        interleave(systems.b, b);
-        a.measure();
+        a.rewrite(interleaved(a.pattern.real_form(systems.values, expanded), a.values.len()));
+        let given_b = interleaved(systems.b, b.len());
+        for (row, b) in b.iter_mut().enumerate() {
+            *b = given_b(row, *b);
+        }
         let (regular, outcome) = match shared {
             Shared::Fixed(factors) => (factors.refactor(a), a.refine(factors, options.tolerance, b, x, residual)),
             Shared::Krylov(krylov) => {
@@ -107,18 +109,16 @@ impl pulp::WithSimd for Job<'_> {
     }
 }
 
-/// Gives each of the arrays, which lie one after another, its own lane. Spare lanes repeat the last array.
+/// Reads arrays of length `len`, which lie one after another, each into its own lane. Spare lanes repeat the last one.
 #[inline(always)]
-fn interleave(arrays: &[f64], lanes: &mut [Wide]) {
-    let len = lanes.len();
+fn interleaved(arrays: &[f64], len: usize) -> impl Fn(usize, Wide) -> Wide {
     let last = arrays.len() / len - 1;
     let arrays: [&[f64]; Wide::COUNT] = std::array::from_fn(|lane| &arrays[lane.min(last) * len..][..len]);
-    for (k, value) in lanes.iter_mut().enumerate() {
-        *value = Wide::from_fn(|lane| arrays[lane][k]);
-    }
+    #[inline(always)]
+    move |k, _| Wide::from_fn(|lane| arrays[lane][k])
 }
 
-/// Undoes [`interleave`], in blocks that stay in the nearest cache.
+/// Undoes [`interleaved`], in blocks that stay in the nearest cache.
 #[inline(always)]
 fn separate(lanes: &[Wide], arrays: &mut [f64]) {
     const BLOCK: usize = 128;

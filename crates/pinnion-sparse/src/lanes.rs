@@ -35,6 +35,19 @@ pub(crate) trait Lanes:
         self.zip(other, |peak, value| f64::from_bits(peak.to_bits().max(value.abs().to_bits())))
     }
 
+    /// Like [`peak`](Self::peak), and quicker, but it passes over NaN.
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        self.zip(other.magnitude(), |peak, value| if value > peak { value } else { peak })
+    }
+
+    /// The reciprocal of a positive number, by negating its exponent: exact for a power of two, else up to an eighth too
+    /// large. It is much quicker than dividing.
+    #[inline(always)]
+    fn rough_inverse(self) -> Self {
+        self.zip(self, |value, _| f64::from_bits((2 * 1.0_f64.to_bits()).wrapping_sub(value.to_bits())))
+    }
+
     /// The quotient, except that zero over anything is zero.
     #[inline(always)]
     fn over(self, divisor: Self) -> Self {
@@ -68,21 +81,27 @@ impl Lanes for f64 {
 }
 
 /// Eight systems: one cache line, and one AVX-512 register or two of AVX2.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub(crate) struct Wide([f64; 8]);
+pub(crate) struct Wide(Register);
+
+/// Given a plain array, the compiler vectorises loops across their iterations instead, with slow gathers.
+#[cfg(target_arch = "x86_64")]
+type Register = std::arch::x86_64::__m512d;
+#[cfg(not(target_arch = "x86_64"))]
+type Register = [f64; 8];
 
 impl Lanes for Wide {
     const COUNT: usize = 8;
 
     #[inline(always)]
     fn from_fn(value: impl Fn(usize) -> f64) -> Self {
-        Self([value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)])
+        Self(bytemuck::cast([value(0), value(1), value(2), value(3), value(4), value(5), value(6), value(7)]))
     }
 
     #[inline(always)]
     fn lane(&self, lane: usize) -> f64 {
-        self.0[lane]
+        bytemuck::cast::<_, [f64; 8]>(self.0)[lane]
     }
 }
 

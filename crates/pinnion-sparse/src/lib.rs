@@ -38,6 +38,7 @@ pub mod market;
 mod markowitz;
 mod options;
 mod pattern;
+mod plan;
 mod scalar;
 mod solver;
 mod system;

@@ -112,11 +112,8 @@ impl Pattern {
         storage
     }
 
-    /// Writes the caller's values of one matrix in this pattern's order.
+    /// Writes the real form of one complex matrix.
     pub fn expand(&self, given: &[f64], values: &mut [f64]) {
-        if self.parts == 1 {
-            return values.copy_from_slice(given);
-        }
         for row in (0..self.size()).step_by(2) {
             let (upper, lower) = (self.row(row), self.row(row + 1));
             for (k, pair) in given[upper.start / 2..][..upper.len()].chunks_exact(2).enumerate() {

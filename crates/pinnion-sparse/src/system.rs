@@ -31,9 +31,17 @@ pub(crate) struct Accuracy<L> {
 }
 
 /// A method, as the refinement loop sees it.
-pub(crate) trait Correct<L> {
+pub(crate) trait Correct<L: Lanes> {
     /// Adds about A⁻¹·residual to `x`, spoils `residual`, and returns the number of iterations.
     fn correct(&mut self, a: &System<L>, residual: &mut [L], x: &mut [L]) -> Result<usize>;
+
+    /// Sets `x` to about A⁻¹·b.
+    #[inline(always)]
+    fn begin(&mut self, a: &System<L>, b: &[L], residual: &mut [L], x: &mut [L]) -> Result<usize> {
+        x.fill(L::splat(0.0));
+        residual.copy_from_slice(b);
+        self.correct(a, residual, x)
+    }
 }
 
 impl<L: Lanes> System<L> {
@@ -50,13 +58,23 @@ impl<L: Lanes> System<L> {
     /// Updates the row sizes and the norm after a change of values or weights.
     #[inline(always)]
     pub fn measure(&mut self) {
-        let mut norm = L::splat(0.0);
-        for (row, row_size) in self.row_sizes.iter_mut().enumerate() {
-            let span = self.pattern.row(row);
+        self.rewrite(|_, value| value);
+    }
+
+    /// Replaces each value by `new(entry, old value)` and measures it at once, while the next ones are being fetched.
+    #[inline(always)]
+    pub fn rewrite(&mut self, new: impl Fn(usize, L) -> L) {
+        let (weights, columns) = (&self.weights[..], &self.pattern.columns[..]);
+        let values = &mut self.values[..columns.len()];
+        let (mut norm, mut k) = (L::splat(0.0), 0);
+        for (row_size, &end) in self.row_sizes.iter_mut().zip(&self.pattern.offsets[1..]) {
             let (mut plain, mut weighted) = (L::splat(0.0), L::splat(0.0));
-            for (value, &column) in self.values[span.clone()].iter().zip(&self.pattern.columns[span]) {
+            while k < end as usize {
+                let value = new(k, values[k]);
+                values[k] = value;
                 plain += value.magnitude();
-                weighted += value.magnitude() * L::splat(self.weights[column as usize]);
+                weighted += value.magnitude() * L::splat(weights[columns[k] as usize]);
+                k += 1;
             }
             *row_size = weighted;
             norm = norm.peak(plain);
@@ -102,18 +120,26 @@ impl<L: Lanes> System<L> {
         sum
     }
 
-    /// Sets `residual` to b − Ax.
+    /// Measures an answer. Most need no correction, so the residual is not kept.
     #[inline(always)]
-    pub fn residual(&self, b: &[L], x: &[L], residual: &mut [L]) -> Accuracy<L> {
+    fn accuracy(&self, b: &[L], x: &[L]) -> Accuracy<L> {
+        let (size, columns) = (self.size(), &self.pattern.columns[..]);
+        let (values, ends) = (&self.values[..columns.len()], &self.pattern.offsets[1..=size]);
+        let (b, x, row_sizes) = (&b[..size], &x[..size], &self.row_sizes[..size]);
         let [mut b_norm, mut x_norm, mut r_norm, mut x_scaled, mut r_scaled] = [L::splat(0.0); 5];
-        for row in 0..self.size() {
-            let r = b[row] - self.row_product(row, x);
-            residual[row] = r;
-            b_norm = b_norm.peak(b[row]);
-            x_norm = x_norm.peak(x[row]);
+        let mut k = 0;
+        for row in 0..size {
+            let mut r = b[row];
+            while k < ends[row] as usize {
+                r -= values[k] * x[columns[k] as usize];
+                k += 1;
+            }
+            // NaN anywhere reaches the residual, so only its norm need keep it.
             r_norm = r_norm.peak(r);
-            x_scaled = x_scaled.peak(x[row] * L::splat(invert_power_of_two(self.weights[row])));
-            r_scaled = r_scaled.peak(r / self.row_sizes[row]);
+            b_norm = b_norm.larger(b[row]);
+            x_norm = x_norm.larger(x[row]);
+            x_scaled = x_scaled.larger(x[row] * L::splat(self.weights[row].rough_inverse()));
+            r_scaled = r_scaled.larger(r * row_sizes[row].rough_inverse());
         }
         let plain = r_norm.over(self.norm).over(x_norm + b_norm / self.norm);
         Accuracy { plain, worst: plain.magnitude().peak(r_scaled.over(x_scaled + x_scaled)) }
@@ -129,28 +155,32 @@ impl<L: Lanes> System<L> {
         x: &mut [L],
         residual: &mut [L],
     ) -> Result<(Accuracy<L>, usize)> {
-        x.fill(L::splat(0.0));
-        residual.copy_from_slice(b);
-        let mut last = Accuracy { plain: L::splat(f64::INFINITY), worst: L::splat(f64::INFINITY) };
-        let mut iterations = 0;
-        for _ in 0..MAX_CORRECTIONS {
-            iterations += method.correct(self, residual, x)?;
-            let now = self.residual(b, x, residual);
-            let gaining = now.worst.exceeds(L::splat(tolerance)) * last.worst.exceeds(now.worst + now.worst);
-            last = now;
+        let mut iterations = method.begin(self, b, residual, x)?;
+        let (mut now, mut before) = (self.accuracy(b, x), L::splat(f64::INFINITY));
+        for _ in 1..MAX_CORRECTIONS {
+            let gaining = now.worst.exceeds(L::splat(tolerance)) * before.exceeds(now.worst + now.worst);
             if !gaining.any() {
                 break;
             }
+            for (row, r) in residual.iter_mut().enumerate() {
+                *r = b[row] - self.row_product(row, x);
+            }
+            iterations += method.correct(self, residual, x)?;
+            (now, before) = (self.accuracy(b, x), now.worst);
         }
-        Ok((last, iterations))
+        Ok((now, iterations))
     }
 }
 
 impl System<f64> {
     /// Takes the caller's values, and refuses those that no method could use.
     pub fn load(&mut self, given: &[f64]) -> Result<()> {
-        self.pattern.expand(given, &mut self.values);
-        self.measure();
+        if self.pattern.parts == 1 {
+            self.rewrite(|k, _| given[k]);
+        } else {
+            self.pattern.expand(given, &mut self.values);
+            self.measure();
+        }
         if !self.norm.is_finite() {
             if let Some((row, column, _)) = self.pattern.iter().find(|&(.., k)| !self.values[k].is_finite()) {
                 return Err(Error::NotFinite { row, column });
@@ -159,7 +189,9 @@ impl System<f64> {
             return Err(Error::OutOfRange { row: (0..self.size()).find(overflows).unwrap_or(0) });
         }
         let is_empty = |&row: &usize| self.row_sizes[row] == 0.0 && self.row_magnitudes(row).all(|value| value == 0.0);
-        match (0..self.size()).find(is_empty) {
+        // The first search has no early exit, so it is vectorised.
+        let any_zero = self.row_sizes.iter().fold(false, |found, &size| found | (size == 0.0));
+        match any_zero.then(|| (0..self.size()).find(is_empty)).flatten() {
             Some(row) => Err(Error::Singular { row, cause: Singularity::EmptyRow }),
             None => Ok(()),
         }
@@ -171,7 +203,7 @@ impl System<f64> {
 
     /// The factor that equilibrates a row, once the columns are weighted.
     fn row_scale(&self, row: usize) -> f64 {
-        invert_power_of_two(power_of_two(self.row_sizes[row]))
+        power_of_two(self.row_sizes[row]).rough_inverse()
     }
 
     /// Every `(row, column, entry, value)` of the equilibrated matrix.
@@ -218,12 +250,6 @@ impl System<f64> {
 /// The nearest power of two at or below `value`, kept where its inverse is a normal number too.
 pub(crate) fn power_of_two(value: f64) -> f64 {
     f64::from_bits(value.clamp(1e-307, 1e307).to_bits() & f64::INFINITY.to_bits())
-}
-
-/// Negates the exponent, which is much quicker than dividing.
-#[inline(always)]
-pub(crate) fn invert_power_of_two(value: f64) -> f64 {
-    f64::from_bits(2 * 1.0_f64.to_bits() - value.to_bits())
 }
 
 /// A fixed, patternless number in [0.5, 1) for each row: a right-hand side that no singular matrix is likely to reach.

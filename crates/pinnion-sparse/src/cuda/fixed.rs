@@ -6,9 +6,9 @@ use pinnion_device::{Buffer, Gpu};
 
 use super::OnDevice;
 use super::launch::{Arrays, Kernel, Launcher, Outcome, Shape, Team, function, shared_capacity};
-use super::schedule::{LOOK_AHEAD, Schedule, WIDTH};
-use crate::fixed::Plan;
+use super::schedule::{LOOK_AHEAD, Schedule, WIDTH, device_slot};
 use crate::pattern::Pattern;
+use crate::plan::Plan;
 use crate::{Options, Result};
 
 /// More than a step's width: the rest help to load the matrix and to measure the residual.
@@ -70,9 +70,12 @@ impl FixedKernel {
             };
             *program = [address, steps as u64];
         }
+        let entry_slots: Vec<u32> = plan.entry_slots.iter().map(|&slot| device_slot(plan, slot)).collect();
+        let mut pivot_columns = vec![0; plan.size()];
+        plan.pivots.iter().for_each(|pivot| pivot_columns[pivot.row as usize] = pivot.column);
         let arguments = Arguments {
-            entry_slots: keep(cast_slice(&plan.entry_slots))?,
-            pivot_columns: keep(cast_slice(&plan.pivot_columns))?,
+            entry_slots: keep(cast_slice(&entry_slots))?,
+            pivot_columns: keep(cast_slice(&pivot_columns))?,
             weights: keep(cast_slice(weights))?,
             programs,
             alarm,

@@ -1,8 +1,6 @@
 //! Packs an elimination into steps whose operations a block's threads can do at once.
 
-use std::cmp::Reverse;
-
-use crate::fixed::{Link, Plan};
+use crate::plan::{Link, Plan};
 
 /// The operations in a step.
 pub(super) const WIDTH: usize = 128;
@@ -18,31 +16,34 @@ pub(super) struct Schedule {
     pub steps: usize,
 }
 
+/// The kernel keeps each pivot, and each entry of a sweep's vector, at its row instead of its rank. That saves it from
+/// looking ranks up.
+pub(super) fn device_slot(plan: &Plan, slot: u32) -> u32 {
+    plan.pivots.get(slot as usize).map_or(slot, |pivot| pivot.row)
+}
+
 impl Schedule {
     /// `[target, lower, upper, pivot]`: `slots[target] -= slots[lower] / slots[pivot] * slots[upper]`.
     pub fn eliminate(plan: &Plan) -> Self {
         let operations = plan.updates.iter().map(|update| {
-            [update.target, update.lower, update.upper, plan.lower[update.lower as usize - plan.size()].from]
+            let pivot = plan.lower[update.lower as usize - plan.size()].from;
+            [update.target, update.lower, update.upper, pivot].map(|slot| device_slot(plan, slot))
         });
         Self::pack(plan.slots(), operations, |operation| operation)
     }
 
-    /// `[to, entry, from, _]`: `y[to] -= slots[entry] / slots[from] * y[from]`.
     pub fn forward(plan: &Plan) -> Self {
-        Self::sweep(plan, plan.lower.iter().zip(plan.size()..))
+        Self::sweep(plan, &plan.lower, plan.size())
     }
 
-    /// Like `forward`. It goes column by column, so that no row waits for its last source before it takes the others.
     pub fn backward(plan: &Plan) -> Self {
-        let mut ranks = vec![0; plan.size()];
-        plan.order.iter().enumerate().for_each(|(rank, &row)| ranks[row as usize] = rank);
-        let mut links: Vec<_> = plan.upper.iter().zip(plan.size() + plan.lower.len()..).collect();
-        links.sort_by_key(|(link, _)| Reverse(ranks[link.from as usize]));
-        Self::sweep(plan, links.into_iter())
+        Self::sweep(plan, &plan.upper, plan.upper_start())
     }
 
-    fn sweep<'a>(plan: &Plan, links: impl Iterator<Item = (&'a Link, usize)>) -> Self {
-        let operations = links.map(|(link, slot)| [link.to, slot as u32, link.from, 0]);
+    /// `[to, entry, from, _]`: `y[to] -= slots[entry] / slots[from] * y[from]`.
+    fn sweep(plan: &Plan, links: &[Link], first_slot: usize) -> Self {
+        let entries = links.iter().zip(first_slot as u32..);
+        let operations = entries.map(|(link, slot)| [link.to, slot, link.from, 0].map(|slot| device_slot(plan, slot)));
         Self::pack(plan.size(), operations, |[to, _, from, _]| [to, from, from, from])
     }
 

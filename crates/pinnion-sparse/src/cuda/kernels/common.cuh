@@ -116,7 +116,7 @@ template <typename Team, typename Work> __device__ void each_row(const Job& job,
     for (unsigned row = team.rank(); row < job.size; row += team.threads()) work(row);
 }
 
-// The backward error, gathered row by row, as in `System::residual`.
+// The backward error, gathered row by row, as in `System::accuracy`.
 struct Accuracy {
     enum { A, B, X, R, SCALED_X, SCALED_R, COUNT };
     double norms[COUNT] = {};

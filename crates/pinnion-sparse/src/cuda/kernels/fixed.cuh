@@ -16,26 +16,26 @@ struct Fixed {
     unsigned long long slots;
 };
 
-// Runs on the first WIDTH threads, which have a barrier of their own. Operations are fetched LOOK_AHEAD steps early,
-// because a step takes less time than a read from the second-level cache.
+// The first WIDTH threads do the work. They fetch operations LOOK_AHEAD steps early, because a step takes less time
+// than a read from the second-level cache.
 template <typename Operation, typename Apply> __device__ void run(const Program& program, Apply apply) {
+    const bool works = threadIdx.x < WIDTH;
+    const Operation* next = static_cast<const Operation*>(program.operations) + threadIdx.x;
+    Operation queue[LOOK_AHEAD] = {};
+    for (int k = 0; k < LOOK_AHEAD; k++, next += WIDTH)
+        if (works) queue[k] = __ldg(next);
     __syncthreads();
-    if (threadIdx.x < WIDTH) {
-        const Operation* next = static_cast<const Operation*>(program.operations) + threadIdx.x;
-        Operation queue[LOOK_AHEAD];
-        for (int k = 0; k < LOOK_AHEAD; k++, next += WIDTH) queue[k] = __ldg(next);
-        for (unsigned step = 0; step < program.steps; step += LOOK_AHEAD) {
+    for (unsigned step = 0; step < program.steps; step += LOOK_AHEAD) {
 #pragma unroll
-            for (int k = 0; k < LOOK_AHEAD; k++, next += WIDTH) {
+        for (int k = 0; k < LOOK_AHEAD; k++, next += WIDTH) {
+            if (works) {
                 const Operation operation = queue[k];
                 queue[k] = __ldg(next);
                 if (operation.x != decltype(operation.x)(~0u)) apply(operation);
-                __syncwarp();
-                asm volatile("bar.sync 1, %0;" ::"n"(WIDTH) : "memory");
             }
+            __syncthreads();
         }
     }
-    __syncthreads();
 }
 
 template <typename Operation> __device__ void solve_fixed(const Job& job, const Fixed& plan, double* workspace) {
@@ -72,7 +72,7 @@ template <typename Operation> __device__ void solve_fixed(const Job& job, const 
         });
         each_row(job, team, [&](unsigned row) { slots[row] = 1 / slots[row]; });
 
-        // The growth of the probe and the size of its answer, as in `FixedLu::sound`.
+        // The growth of the probe and the size of its answer, as in `FixedLu::replay`.
         double risk[2] = {1, 0};
         unsigned passes = 0;
         const double error = refine(job, [&](unsigned pass) {
