@@ -48,7 +48,7 @@ impl Design {
         let settings = &system.problem.network;
         let depth = if inputs.len() == 1 { knob("depth1", 3.0) } else { knob("depth", 4.0) } as usize;
         let widths = settings.layers.clone().unwrap_or_else(|| vec![self.width; depth]);
-        let ours = |depth| if depth == 0 { Activation::Sin } else { Activation::Tanh };
+        let ours = |depth| if depth < knob("sins", 1.0) as usize { Activation::Sin } else { Activation::Tanh };
         let layer = |(depth, width)| Hidden { width, activation: settings.activation.unwrap_or(ours(depth)) };
         widths.into_iter().enumerate().map(layer).collect()
     }
@@ -67,6 +67,7 @@ impl Design {
                     fill(layer.weights(), self.frequency * (2.0 / layer.inputs as f64).sqrt().min(1.0));
                     fill(layer.biases(), 2.0);
                 } else {
+                    fill(layer.biases(), knob("bias", 0.0));
                     fill(layer.weights(), knob("glorot", 1.0) * (6.0 / (layer.inputs + layer.outputs) as f64).sqrt());
                 }
             }

@@ -30,7 +30,7 @@ pub(super) struct Yardsticks {
 /// The records at which the residual reached a new low.
 #[derive(Clone, Debug, Default)]
 pub(super) struct History {
-    earlier: Vec<Record>,
+    pub earlier: Vec<Record>,
     pub best: Option<(Record, Piece)>,
 }
 

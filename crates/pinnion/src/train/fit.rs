@@ -82,7 +82,7 @@ impl<'a> Fit<'a> {
     pub fn run(&mut self, tolerance: f64, supervisor: &mut Supervisor) -> Result<Status> {
         loop {
             let mut last = None;
-            for _ in 0..RECORDS_PER_ROUND {
+            for _ in 0..knob("rpr", RECORDS_PER_ROUND as f64) as usize {
                 let mut trained = Vec::new();
                 let mut stop = None;
                 for _ in 0..STEPS_PER_RECORD {
@@ -111,6 +111,23 @@ impl<'a> Fit<'a> {
                     self.misfit,
                     record.unknowns
                 );
+                if let (Ok(path), Some((best, piece))) = (std::env::var("TRUTH"), &self.history.best) {
+                    let table = pinnion_table::Table::read(std::path::Path::new(&path))?;
+                    let problem = self.objective.system.problem;
+                    let column = |name: &str| table.header().names().iter().position(|n| n == name).map(|i| table.column(i).unwrap().iter().copied().step_by(1 + table.rows() / 2000 * 2).collect::<Vec<f64>>());
+                    let sample = Sample::at(pinnion_geometry::Points { coordinates: problem.domain.axes().iter().map(|a| column(&a.name).unwrap()).collect(), normals: vec![] });
+                    let mut error = 0.0f64;
+                    for (field, expr) in problem.fields.iter().zip(self.objective.system.fields()) {
+                        let Some(exact) = column(&field.name) else { continue };
+                        let got = piece.evaluate(&[(expr, &sample)])?.remove(0);
+                        let (got, exact): (Vec<f64>, Vec<f64>) = got.into_iter().zip(exact).filter(|(_, e)| e.is_finite()).unzip();
+                        let flipped: Vec<f64> = got.iter().map(|x| -x).collect();
+                        error = error.max(crate::vector::distance(&got, &exact).min(crate::vector::distance(&flipped, &exact)) / crate::vector::spread(&exact));
+                    }
+                    let yard = Yardsticks { fields: self.sizes.as_ref().unwrap().natural.clone(), unknowns: vec![1.0; 9] };
+                    let list: Vec<(f64, f64)> = self.history.earlier.iter().map(|r| (self.objective.physical_residual(&r.mean_squares), crate::vector::worst(best.changes(r, &yard)).min(1e9))).collect();
+                    eprintln!("TRUTH ({}, {:.3}, {error:e}, {:e}, {:.3?})", supervisor.steps, supervisor.seconds(), self.residual(), list.iter().map(|(r, c)| (r / self.residual(), c / error)).collect::<Vec<_>>());
+                }
                 if estimate.is_some_and(|estimate| estimate <= tolerance) {
                     return Ok(Status::Converged);
                 }

@@ -51,7 +51,7 @@ impl Levenberg {
 
         for _ in 0..if loss > 0.0 && (loss + trace).is_finite() { MAX_TRIES } else { 0 } {
             self.damping = self.damping.max(LEAST_DAMPING * trace).min(1e3 * trace);
-            let damping: Vec<f64> = self.stiffness.iter().map(|stiffness| stiffness * self.damping).collect();
+            let damping: Vec<f64> = self.stiffness.iter().zip(&linear.diagonal).map(|(stiffness, d)| stiffness * self.damping * (d * start.len() as f64 / trace + 1e-3).powf(if *stiffness == 1.0 && self.stiffness[0] == 1.0 { knob("marq", 0.0) } else { 0.0 })).collect();
             if !objective.backend.factor(&damping)? {
                 self.damping *= 4.0;
                 continue;

@@ -22,6 +22,7 @@ pub(super) struct Objective<'a> {
     pub samples: Vec<Sample>,
     pub points: Resident,
     pub balance: Balance,
+    local: Vec<f64>,
 }
 
 /// Weights that give each constraint's block of the Jacobian the same size, and so make units irrelevant.
@@ -44,7 +45,7 @@ impl<'a> Objective<'a> {
             program,
             samples,
             points,
-            balance: Balance { gains: Vec::new(), data_share: 1.0 },
+            local: Vec::new(), balance: Balance { gains: Vec::new(), data_share: 1.0 },
         })
     }
 
@@ -62,6 +63,7 @@ impl<'a> Objective<'a> {
     pub fn replace_samples(&mut self, samples: Vec<Sample>) -> Result<()> {
         self.points = Resident::load(self.backend, &self.program, samples.iter().enumerate())?;
         self.samples = samples;
+        self.local.clear();
         Ok(())
     }
 
@@ -78,7 +80,19 @@ impl<'a> Objective<'a> {
             let linear = self.backend.linearise(&self.points.loaded, &self.piece.parameters, &even)?;
             self.balance.gains = self.measure_gains(&linear).into_iter().map(|gain| gain.unwrap_or(1.0)).collect();
         }
-        let weights = self.row_weights();
+        if knob("rowpow", 0.0) > 0.0 && self.local.is_empty() {
+            let even = vec![1.0; self.points.rows().iter().sum()];
+            let linear = self.backend.linearise(&self.points.loaded, &self.piece.parameters, &even)?;
+            for (index, block) in self.points.split(&linear.row_squares).into_iter().enumerate() {
+                let mut sorted = block.to_vec();
+                sorted.sort_by(f64::total_cmp);
+                let median = sorted[sorted.len() / 2];
+                let on = index < self.system.physical() && median.is_normal();
+                self.local.extend(block.iter().map(|s| if on { (s / median).max(1.0).powf(-knob("rowpow", 0.0) / 2.0) } else { 1.0 }));
+            }
+        }
+        let mut weights = self.row_weights();
+        if !self.local.is_empty() { weights = crate::vector::product(&weights, &self.local); }
         let linear = self.backend.linearise(&self.points.loaded, &self.piece.parameters, &weights)?;
         for (index, measured) in self.measure_gains(&linear).into_iter().enumerate() {
             let gain = &mut self.balance.gains[index];
@@ -89,7 +103,8 @@ impl<'a> Objective<'a> {
 
     /// Measurements share one gain, since least squares fixes their weights among themselves.
     fn measure_gains(&self, linear: &Linearisation) -> Vec<Option<f64>> {
-        let blocks = self.points.split(&linear.row_squares);
+        let squares = if self.local.is_empty() { linear.row_squares.clone() } else { crate::vector::product(&linear.row_squares, &crate::vector::product(&self.local, &self.local)) };
+        let blocks = self.points.split(&squares);
         let (physical, measured) = blocks.split_at(self.system.physical());
         let shared = mean(&measured.concat());
         let gains = physical.iter().map(|block| mean(block)).chain(measured.iter().map(|_| shared));
