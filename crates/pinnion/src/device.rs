@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::thread::JoinHandle;
 
 use pinnion_device::Gpu;
-use pinnion_engine::{Backend, InstructionSet, Precision, cpu_backend};
+use pinnion_engine::{Backend, InstructionSet, Precision, cpu_backend, cuda_backend};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -53,7 +53,7 @@ impl Engine {
 
     fn cuda(ordinal: usize, precision: Precision) -> Result<Self> {
         let gpu = Gpu::open(ordinal)?;
-        Ok(Self { backend: cpu_backend(precision, InstructionSet::best()), gpu: Some(gpu) })
+        Ok(Self { backend: cuda_backend(&gpu, precision)?, gpu: Some(gpu) })
     }
 
     pub fn name(&self) -> String {

@@ -84,6 +84,7 @@ impl From<DeviceError> for Error {
 impl From<EngineError> for Error {
     fn from(error: EngineError) -> Self {
         match error {
+            EngineError::Device(error) => error.into(),
             EngineError::OutOfMemory { .. } => Self::new(ErrorKind::OutOfMemory, error.to_string()).help(
                 "ask for narrower `layers` in `[network]` or fewer `points` in `[train]`, or leave both to pinnion",
             ),

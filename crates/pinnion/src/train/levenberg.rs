@@ -72,21 +72,35 @@ impl Levenberg {
                 let parameters = moved(&moved(&start, -length, &velocity), -0.5 * length * length, &acceleration);
                 let residuals = objective.residuals(&parameters)?;
                 let mut trial = Trial { loss: loss_of(&residuals), parameters, residuals };
-                for _ in 0..knob("chord", 0.0) as usize {
-                    if length < 1.0 || !trial.loss.is_finite() || loss - trial.loss > knob("chordgain", 0.75) * promised
-                    {
-                        break;
+                if length == 1.0 && self.stiffness[0] == 1.0 {
+                    let (mut at, mut at_residuals) = (trial.parameters.clone(), trial.residuals.clone());
+                    let mut memory: Vec<(Vec<f64>, Vec<f64>, Vec<f64>)> = Vec::new();
+                    let mut last: Option<(Vec<f64>, Vec<f64>, Vec<f64>)> = None;
+                    let mut strikes = 0;
+                    for _ in 0..knob("chord", 6.0) as usize {
+                        if !trial.loss.is_finite() || loss - trial.loss > knob("chordgain", 0.75) * promised { break; }
+                        let pull = objective.backend.pullback(&objective.points.loaded, if knob("fresh", 0.0) > 0.0 { &at } else { &start }, &product(&squared_weights, &at_residuals))?;
+                        let pull = moved(&pull, 1.0, &product(&damping, &moved(&at, -1.0, &start)));
+                        let correction = objective.backend.solve(&pull)?;
+                        let plain = moved(&at, -1.0, &correction);
+                        let mut next = plain.clone();
+                        if knob("anderson", 1.0) > 0.0 {
+                            if let Some((p, c, n)) = &last {
+                                let (mut dp, mut dc, mut dn) = (moved(&pull, -1.0, p), moved(&correction, -1.0, c), moved(&plain, -1.0, n));
+                                for (p, c, n) in &memory {
+                                    let f = dot(&dp, c) / dot(p, c);
+                                    (dp, dc, dn) = (moved(&dp, -f, p), moved(&dc, -f, c), moved(&dn, -f, n));
+                                }
+                                if dot(&dp, &dc) > 0.0 { memory.push((dp, dc, dn)); }
+                            }
+                            for (p, c, n) in &memory { next = moved(&next, -dot(&pull, c) / dot(p, c), n); }
+                            last = Some((pull, correction, plain));
+                        }
+                        at = next;
+                        at_residuals = objective.residuals(&at)?;
+                        let next_loss = loss_of(&at_residuals);
+                        if next_loss < trial.loss { trial = Trial { loss: next_loss, parameters: at.clone(), residuals: at_residuals.clone() } } else { strikes += 1; if strikes > knob("strikes", 1.0) as usize || !next_loss.is_finite() { break } }
                     }
-                    let mut pull = objective.backend.pullback(
-                        &objective.points.loaded,
-                        &start,
-                        &product(&squared_weights, &trial.residuals),
-                    )?;
-                    pull = moved(&pull, 1.0, &product(&damping, &moved(&trial.parameters, -1.0, &start)));
-                    let parameters = moved(&trial.parameters, -1.0, &objective.backend.solve(&pull)?);
-                    let residuals = objective.residuals(&parameters)?;
-                    let next = Trial { loss: loss_of(&residuals), parameters, residuals };
-                    if next.loss < trial.loss { trial = next } else { break }
                 }
                 if length == 1.0 {
                     full_gain = (loss - trial.loss) / promised;

@@ -80,16 +80,10 @@ impl<'a> Objective<'a> {
             let linear = self.backend.linearise(&self.points.loaded, &self.piece.parameters, &even)?;
             self.balance.gains = self.measure_gains(&linear).into_iter().map(|gain| gain.unwrap_or(1.0)).collect();
         }
-        if knob("rowpow", 0.0) > 0.0 && self.local.is_empty() {
+        if knob("rowpow", 1.0) > 0.0 && self.local.is_empty() {
             let even = vec![1.0; self.points.rows().iter().sum()];
             let linear = self.backend.linearise(&self.points.loaded, &self.piece.parameters, &even)?;
-            for (index, block) in self.points.split(&linear.row_squares).into_iter().enumerate() {
-                let mut sorted = block.to_vec();
-                sorted.sort_by(f64::total_cmp);
-                let median = sorted[sorted.len() / 2];
-                let on = index < self.system.physical() && median.is_normal();
-                self.local.extend(block.iter().map(|s| if on { (s / median).max(1.0).powf(-knob("rowpow", 0.0) / 2.0) } else { 1.0 }));
-            }
+            self.relax(&linear);
         }
         let mut weights = self.row_weights();
         if !self.local.is_empty() { weights = crate::vector::product(&weights, &self.local); }
@@ -98,7 +92,20 @@ impl<'a> Objective<'a> {
             let gain = &mut self.balance.gains[index];
             *gain *= measured.map_or(1.0, |measured| (measured / *gain).powf(knob("ema", 0.05)));
         }
+        if knob("rowlag", 0.0) > 0.0 { self.relax(&linear); }
         Ok((linear, weights))
+    }
+
+    fn relax(&mut self, linear: &Linearisation) {
+        self.local.clear();
+        for (index, block) in self.points.split(&linear.row_squares).into_iter().enumerate() {
+            let mut sorted = block.to_vec();
+            sorted.sort_by(f64::total_cmp);
+            let median = sorted[(sorted.len() as f64 * knob("quant", 0.5)) as usize];
+            let on = index < self.system.physical() && median.is_normal();
+            let power = -knob("rowpow", 1.0) / 2.0;
+            self.local.extend(block.iter().map(|s| if on { (s / median).max(1.0).powf(power) } else { 1.0 }));
+        }
     }
 
     /// Measurements share one gain, since least squares fixes their weights among themselves.
