@@ -105,13 +105,18 @@ impl PlaceReader<'_, '_> {
                 self.preposition = *preposition;
                 self.pieces(inner)
             }
-            Form::Chain(Level::Or, first, rest) => operands(first, rest).try_fold(Vec::new(), |mut all, part| {
-                let pieces = self.pieces(part)?;
-                within_limit(all.len() + pieces.len())?;
-                self.warn_if_empty(&pieces, part.span)?;
-                all.extend(pieces);
-                Ok(all)
-            }),
+            Form::Chain(Level::Or, first, rest) => {
+                let (mut all, mut empty) = (Vec::new(), None);
+                for part in operands(first, rest) {
+                    let pieces = self.pieces(part)?;
+                    within_limit(all.len() + pieces.len())?;
+                    match self.emptiness(&pieces, part.span)? {
+                        None => all.extend(pieces),
+                        found => empty = empty.or(found),
+                    }
+                }
+                empty.filter(|_| all.is_empty()).map_or(Ok(all), Err)
+            }
             Form::Chain(Level::And, first, rest) => {
                 operands(first, rest).try_fold(vec![Piece::default()], |all, part| {
                     let pieces = self.pieces(part)?;
@@ -151,14 +156,17 @@ impl PlaceReader<'_, '_> {
         }
     }
 
-    /// An empty alternative would otherwise go unnoticed beside the others.
-    fn warn_if_empty(&mut self, pieces: &[Piece], span: Span) -> Result<()> {
+    /// Warns of an empty alternative, which would go unnoticed beside the others. Each takes a long search, so a
+    /// problem that is full of them is refused.
+    fn emptiness(&mut self, pieces: &[Piece], span: Span) -> Result<Option<Report>> {
         self.ledger.spend(pieces.iter().map(Piece::cost).sum(), span)?;
-        if self.ledger.warnings.len() < limits::WARNINGS {
-            let error = Sampler::new(self.domain, &Piece::any(pieces, self.scope.axes.len())).err();
-            self.ledger.warnings.extend(error.map(|error| Report::new(span, error.to_string())));
+        let Err(error) = Sampler::new(self.domain, &Piece::any(pieces, self.scope.axes.len())) else { return Ok(None) };
+        let report = Report::new(span, error.to_string());
+        if self.ledger.warnings.len() >= limits::WARNINGS {
+            return Err(report);
         }
-        Ok(())
+        self.ledger.warnings.push(report.clone());
+        Ok(Some(report))
     }
 
     fn slice(&mut self, left: &Node, right: &Node, span: Span) -> Result<Piece> {

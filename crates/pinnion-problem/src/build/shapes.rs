@@ -174,7 +174,14 @@ impl<'a> Shapes<'a> {
             ("cylinder", &[x0, y0, z0, x1, y1, z1, r]) => Shape::cylinder([x0, y0, z0], [x1, y1, z1], r),
             _ => return Err(misused(format!("`{kind}` cannot take {}", count(numbers.len(), "number")))),
         };
-        solid.map_err(fault(span))
+        let solid = solid.map_err(fault(span))?;
+        let misses =
+            |(&(low, high), &axis): (&(f64, f64), &usize)| high < self.axes[axis].low || low > self.axes[axis].high;
+        if solid.bounds().is_some_and(|bounds| bounds.iter().zip(&self.scope.space).any(misses)) {
+            let report = Report::new(span, format!("this `{kind}` lies wholly outside [domain], so it has no effect"));
+            ledger.warnings.push(report.help("check its position and its unit"));
+        }
+        Ok(solid)
     }
 
     fn mesh(&mut self, kind: &str, file: &str, span: Span, ledger: &mut Ledger) -> Result<Shape> {

@@ -19,6 +19,10 @@ impl Repaired {
             let rest = &text[at..];
             at += match first {
                 '#' => repaired.copy(at, &rest[..rest.find('\n').unwrap_or(rest.len())]),
+                // A Markdown fence that was copied along with the text.
+                '`' if rest.starts_with("```") && (at == 0 || text[..at].ends_with('\n')) => {
+                    repaired.replace(at, first, '#')
+                }
                 _ if straight_quote(first).is_some() => repaired.string(at, rest),
                 _ if is_name_part(first) => repaired.word(at, rest),
                 _ if !first.is_ascii() && is_space(first) => repaired.replace(at, first, ' '),

@@ -36,7 +36,7 @@ struct Balance {
     excess: isize,
     given: usize,
     is_inside: bool,
-    /// The field of the highest order, and its equation.
+    /// The field to name if conditions are lacking, and its equation.
     lead: (usize, Span),
 }
 
@@ -102,6 +102,10 @@ impl Edges {
             let point = points.point(index);
             let count = |among: &[&Sampled]| among.iter().filter(|own| own.holds_at(&point)).count();
             let given = count(&conditions);
+            let given_to = |field| conditions.iter().filter(|own| own.has_field(field) && own.holds_at(&point)).count();
+            let is_short =
+                |pairing: &&Pairing| 2 * given < order as usize && pairing.order > 0 && given_to(pairing.field) == 0;
+            let (lead, shown) = pairings.iter().find(is_short).map_or((lead, given), |bare| (bare, 0));
             let mut side = across.filter(|_| !is_inside).map(|axis| (axis, points.normals[axis][index] > 0.0));
             let excess = if singular.iter().any(|at| at[index]) {
                 2 * count(&telling) as isize + order % 2
@@ -120,7 +124,7 @@ impl Edges {
                 side,
                 across,
                 excess,
-                given,
+                given: shown,
                 is_inside,
                 lead: (lead.field, lead.equation.span()),
             });

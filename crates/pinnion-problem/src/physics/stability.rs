@@ -1,12 +1,14 @@
 //! Equations whose sign makes the shortest waves grow fastest, such as diffusion run backward.
 
-use pinnion_lang::FieldTerm;
+use pinnion_lang::{Expr, FieldTerm, Symbol};
 
 use super::Findings;
 use super::group::Group;
 use super::site::order_along;
 use super::study::{Sampled, Study, Trial};
 use crate::diagnostic::Report;
+
+const FIELD_SIZES: [f64; 5] = [1e-6, 1.0, -1.0, 300.0, 1e4];
 
 pub(super) fn check(study: &Study, group: &Group, findings: &mut Findings) {
     let Some((time, direction)) = study.time.zip(group.direction(study)) else { return };
@@ -45,14 +47,19 @@ impl Evolution<'_> {
             own.order_of(rate.field, 1 << self.time) == Some(0) && own.order_of(rate.field, 1 << axis) >= Some(order)
         };
         let coefficients = study.coefficients(equation, &[rate, leading])?;
-        if self.group.of_codimension(0).any(hides_more) || coefficients.iter().any(|own| !own.field_terms().is_empty())
-        {
+        if self.group.of_codimension(0).any(hides_more) {
             return None;
         }
         let is_first_order = rate.derivative.order() == 1;
         let sign = if order % 4 == 0 { 1.0 } else { -1.0 } * if is_first_order { self.direction } else { 1.0 };
-        let values = study.evaluate(&coefficients, &equation.points, Trial::Steady);
-        values[0].iter().zip(&values[1]).find(|&(a, b)| sign * b / a < 0.0)?;
+        // Where the factors depend on the fields, the sign must be wrong whatever size those have.
+        let growth = |size: f64| {
+            let resized =
+                |symbol: &Symbol| matches!(symbol, Symbol::Field(_)).then(|| size * Expr::symbol(symbol.clone()));
+            (-sign * &coefficients[1] / &coefficients[0]).substitute(resized)
+        };
+        let growths = study.evaluate(&FIELD_SIZES.map(growth), &equation.points, Trial::Steady);
+        (0..equation.points.len()).find(|&index| growths.iter().all(|growth| growth[index] > 0.0))?;
 
         let (name, along) = (study.field_name(rate.field), &study.axes[axis].name);
         let what = match is_first_order {

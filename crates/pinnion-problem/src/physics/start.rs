@@ -1,5 +1,7 @@
 //! An equation in time needs as many states as its order: at the start, at the end, or anywhere between.
 
+use std::collections::HashSet;
+
 use super::Findings;
 use super::group::Group;
 use super::site::{Pairing, Site, order_along};
@@ -30,14 +32,14 @@ impl Start<'_> {
                 then[time] = at;
                 own.holds_at(&then)
             };
-            states.iter().filter(holds).count()
+            distinct(states.iter().filter(holds))
         };
         let given: Vec<usize> = points.iter().map(given_at).collect();
         if self.is_singular(&pairings, &points[0]) {
             return Ok(states.len());
         }
         let Some(leading) = pairings.iter().max_by_key(|pairing| pairing.order) else { return Ok(0) };
-        if states.len() < needed {
+        if distinct(&states) < needed {
             let report = self.missing(site, leading, &states, needed);
             // Where time derivatives of several fields share an equation, they may cancel and need fewer states.
             let is_explicit = |pairing: &Pairing| {
@@ -96,7 +98,7 @@ impl Start<'_> {
         self.report(equation, field, order, moment).help(format!(
             "the order in time calls for {}, and the problem has {}",
             count(needed, "such condition"),
-            states.len()
+            distinct(states)
         ))
     }
 
@@ -122,6 +124,13 @@ impl Start<'_> {
         };
         let orders: Vec<_> =
             mentions().filter(is_own_equation).filter_map(|own| Some((own.order_of(field, axis)?, own))).collect();
+        // A condition such as `u = s at x = 0` hands it the start of another field.
+        let is_tied = |&(order, own): &(usize, &Sampled)| {
+            order == 0 && own.has_any(&self.group.fields) && own.terms.iter().all(|term| term.derivative.order() == 0)
+        };
+        if orders.iter().any(is_tied) {
+            return Ok(());
+        }
         let given: usize = mentions().map(|own| own.slices_of(self.time).len()).sum();
         let Some(&(order, equation)) =
             orders.iter().max_by_key(|&&(order, _)| order).filter(|&&(order, _)| order > given)
@@ -136,4 +145,9 @@ impl Start<'_> {
         findings.warnings.push(report);
         Ok(())
     }
+}
+
+/// How many different things the states say. One that is repeated, or given in parts, counts once.
+fn distinct<'a>(states: impl IntoIterator<Item = &'a (&'a Sampled<'a>, f64)>) -> usize {
+    states.into_iter().map(|(own, at)| (&own.statement.residual, at.to_bits())).collect::<HashSet<_>>().len()
 }

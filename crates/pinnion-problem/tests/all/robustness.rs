@@ -20,6 +20,7 @@ fn saved_forms_read_like_the_clean_file() {
     let forms = [
         pasted.into(),
         utf16(pasted),
+        format!("```toml{HEAT}```\n").into_bytes(),
         format!("\u{feff}{HEAT}").into_bytes(),
         HEAT.replace('\n', "\r\n").into_bytes(),
         HEAT.replace('\n', "\r").into_bytes(),
