@@ -54,6 +54,7 @@ pub(super) struct NormalEquations<T> {
     gpu: Gpu,
     gram: CudaFunction,
     join_slices: CudaFunction,
+    reset_factor: CudaFunction,
     factor: CudaFunction,
     solve: CudaFunction,
     gram_shared: usize,
@@ -69,14 +70,15 @@ pub(super) struct NormalEquations<T> {
 
 impl<T: Float> NormalEquations<T> {
     pub(super) fn new(gpu: &Gpu, module: &Arc<CudaModule>) -> Result<Self, EngineError> {
-        // These follow `DEPTH` and `PITCH` in `kernels/product.cuh`, and the tile and two panels of `factor`.
+        // These follow `DEPTH` and `PITCH` in `kernels/product.cuh`.
         let depth = if gpu.device().capability.major >= 8 { 16 } else { 8 };
         let gram_shared = GRAM_STAGES * 2 * depth * (GRAM_TILE + 4) * size_of::<T>();
-        let factor_shared = (FACTOR_STAGES * 2 * depth).max(TILE + 16) * (TILE + 4) * size_of::<T>();
+        let factor_shared = FACTOR_STAGES * 2 * depth * (TILE + 4) * size_of::<T>();
         Ok(Self {
             gpu: gpu.clone(),
             gram: kernel(module, "gram", gram_shared)?,
             join_slices: kernel(module, "join_slices", 0)?,
+            reset_factor: kernel(module, "reset_factor", 0)?,
             factor: kernel(module, "factor", factor_shared)?,
             solve: kernel(module, "solve", 0)?,
             gram_shared,
@@ -157,16 +159,15 @@ impl<T: Float> NormalEquations<T> {
         assert_eq!(damping.len(), self.size, "the damping has an entry for each parameter that was linearised");
         let tiles = self.size.div_ceil(TILE);
         self.vectors.set(&narrow(damping).collect::<Vec<T>>())?;
-        self.progress.fit(PROGRESS_HEADER)?;
-        self.progress.clear(0..PROGRESS_HEADER + tiles)?;
-        let shape = shape(tiles * (tiles + 3) / 2, FACTOR_THREADS, self.factor_shared);
         let [matrix, damping, lower] = [&self.matrix, &self.vectors, &self.lower].map(|buffer| buffer.address(0));
-        let (stride, size) = (stride(self.size) as i32, self.size as i32);
-        // SAFETY: `begin` sized every buffer, and there is a block for each tile.
+        let (stride, size, progress) = (stride(self.size) as i32, self.size as i32, self.progress.address(0));
+        let each_tile = shape(tiles * (tiles + 3) / 2, FACTOR_THREADS, self.factor_shared);
+        // SAFETY: `begin` sized every buffer, and there is a block for each column of tiles and then for each tile.
         unsafe {
-            launch!(self.gpu, self.factor, shape, matrix, stride, damping, size, lower, self.progress.address(0))
-        }?;
-        Ok(self.progress.read(1)? == [0])
+            launch!(self.gpu, self.reset_factor, shape(tiles, SUM_THREADS, 0), lower, progress)?;
+            launch!(self.gpu, self.factor, each_tile, matrix, stride, damping, size, lower, progress)?;
+        }
+        Ok(tiles == 0 || self.progress.read(1)? == [0])
     }
 
     pub(super) fn solve(&mut self, right_side: &[f64]) -> Result<Vec<f64>, EngineError> {

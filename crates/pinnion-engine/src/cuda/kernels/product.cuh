@@ -93,14 +93,13 @@ struct Product {
         }
     }
 
-    // Starts copying `COLUMNS` columns of a tile to shared memory.
-    template <int COLUMNS>
+    // Starts copying `DEPTH` columns of a tile to shared memory.
     __device__ static __forceinline__ void start_copies(Real* shared, const Real* global, long long stride) {
         constexpr int EACH = 16 / sizeof(Real), AT_ONCE = THREADS * EACH / SIZE;
         const int row = threadIdx.x * EACH % SIZE, column = threadIdx.x * EACH / SIZE;
         shared += column * PITCH + row, global += column * stride + row;
 #pragma unroll
-        for (int on = 0; on < COLUMNS; on += AT_ONCE) start_copy(shared + on * PITCH, global + on * stride);
+        for (int on = 0; on < DEPTH; on += AT_ONCE) start_copy(shared + on * PITCH, global + on * stride);
     }
 
     // Adds the product of a multiple of `DEPTH` columns of each factor, through `STAGES * 2 * DEPTH` columns of `shared`.
@@ -108,8 +107,8 @@ struct Product {
         constexpr int HALF = DEPTH * PITCH;
         const auto fetch = [&](int column, int stage) {
             if (column < columns) {
-                start_copies<DEPTH>(shared + stage * 2 * HALF, a + column * stride, stride);
-                start_copies<DEPTH>(shared + stage * 2 * HALF + HALF, b + column * stride, stride);
+                start_copies(shared + stage * 2 * HALF, a + column * stride, stride);
+                start_copies(shared + stage * 2 * HALF + HALF, b + column * stride, stride);
             }
             end_copy_group();
         };
