@@ -12,7 +12,6 @@ use crate::{Component, DeviceError};
 
 const LOWER: c_int = 0;
 const PLAIN: c_int = 0;
-const TRANSPOSED: c_int = 1;
 
 /// `f32` or `f64`.
 pub trait Float: DeviceRepr + ValidAsZeroBits + Copy + Default + Into<f64> + Send + Sync + 'static {
@@ -130,25 +129,9 @@ impl Blas {
         // SAFETY: this is the documented signature, and the caller vouches for the memory.
         unsafe {
             call!(self.0.library, T::pick("cublasSsyrk_v2", "cublasDsyrk_v2"),
-                handle => *mut c_void, LOWER => c_int, PLAIN => c_int, a.rows as c_int => c_int, a.columns as c_int => c_int,
+                handle => *mut c_void, LOWER => c_int, PLAIN => c_int,
+                a.rows as c_int => c_int, a.columns as c_int => c_int,
                 &one => *const T, a.address => CUdeviceptr, a.stride as c_int => c_int,
-                &keep => *const T, sum.address => CUdeviceptr, sum.stride as c_int => c_int)
-        }
-    }
-
-    /// Sets `sum` to `a·bᵀ + keep·sum`.
-    ///
-    /// # Safety
-    /// The matrices are live allocations of `T` whose shapes agree, and `sum` overlaps neither of the others.
-    pub unsafe fn gemm<T: Float>(&self, a: Matrix, b: Matrix, keep: f64, sum: Matrix) -> Result<(), DeviceError> {
-        let (handle, one, keep) = (self.handle()?, T::nearest(1.0), T::nearest(keep));
-        // SAFETY: this is the documented signature, and the caller vouches for the memory.
-        unsafe {
-            call!(self.0.library, T::pick("cublasSgemm_v2", "cublasDgemm_v2"),
-                handle => *mut c_void, PLAIN => c_int, TRANSPOSED => c_int,
-                a.rows as c_int => c_int, b.rows as c_int => c_int, a.columns as c_int => c_int,
-                &one => *const T, a.address => CUdeviceptr, a.stride as c_int => c_int,
-                b.address => CUdeviceptr, b.stride as c_int => c_int,
                 &keep => *const T, sum.address => CUdeviceptr, sum.stride as c_int => c_int)
         }
     }

@@ -61,8 +61,9 @@ impl Program {
         // SAFETY: this is the documented signature, NVRTC copies the strings, and there are no headers to read.
         unsafe {
             call!(nvrtc, "nvrtcCreateProgram",
-                &mut handle => *mut *mut c_void, source.as_ptr() => *const c_char, c"pinnion.cu".as_ptr() => *const c_char,
-                0 => c_int, null() => *const *const c_char, null() => *const *const c_char)?;
+                &mut handle => *mut *mut c_void, source.as_ptr() => *const c_char,
+                c"pinnion.cu".as_ptr() => *const c_char, 0 => c_int,
+                null() => *const *const c_char, null() => *const *const c_char)?;
         }
         Ok(Self { nvrtc, handle })
     }

@@ -152,7 +152,7 @@ impl Gpu {
         }
         let stream = self.stream();
         let allocated = match length {
-            // SAFETY: a null address is never read, and may be freed. Without a pool, the driver refuses to give no bytes.
+            // SAFETY: a null address is never read, and may be freed. Only a pool will allocate no bytes.
             0 if !stream.context().has_async_alloc() => Ok(unsafe { stream.upgrade_device_ptr(0, 0) }),
             // SAFETY: passed on to the caller.
             _ => unsafe { stream.alloc(length) },

@@ -7,10 +7,11 @@ use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, DeviceRepr};
 use pinnion_device::{Float, Gpu};
 
-use super::kernel::{Workspace, kernel, launch, narrow, precision_of, shape, widen};
+use super::kernel::{kernel, launch, narrow, precision_of, shape, widen};
 use super::normal::{self, NormalEquations, ROW_MULTIPLE, SUM_THREADS};
 use super::points::{MOST_PARTS, Mark, Plan, Points, shared_limit};
 use super::source::{PASS_THREADS, Repertoire};
+use super::workspace::Workspace;
 use crate::{Backend, Batch, EngineError, Linearisation, Loaded, Program};
 
 /// The bytes that a chunk of the Jacobian may take, and so may the blocks' gradients, and their spilled scratch space.
@@ -109,7 +110,7 @@ impl<T: Float> CudaBackend<T> {
         }
     }
 
-    /// Uploads a pass's inputs and makes room for its `outputs` and scratch space. Gives the most blocks that it may use.
+    /// Uploads a pass's inputs, makes room for its `outputs` and scratch space, and gives the most blocks to use.
     fn prepare(
         &mut self,
         points: &Points<T>,
@@ -226,7 +227,7 @@ impl<T: Float> CudaBackend<T> {
         }
         // SAFETY: the outputs have room for two entries per parameter after those of the slots.
         unsafe { self.normal.finish(self.outputs.address(2 * slots), self.outputs.address(2 * slots + size)) }?;
-        let outputs = self.outputs.read(2 * (slots + size))?;
+        let outputs = self.outputs.get(0..2 * (slots + size))?;
         Ok(Linearisation {
             residuals: plan.by_row(&outputs),
             row_squares: plan.by_row(&outputs[slots..]),
@@ -259,7 +260,7 @@ impl<T: Float> Backend for CudaBackend<T> {
             let blocks = backend.prepare(points, Mode::Residuals, parameters, &[], end.slot)?;
             // SAFETY: this pass writes one output per slot.
             unsafe { backend.run(points, Mode::Residuals, &(Mark::default()..end), blocks) }?;
-            Ok(points.forward.by_row(&backend.outputs.read(end.slot)?))
+            Ok(points.forward.by_row(&backend.outputs.get(0..end.slot)?))
         })
     }
 
@@ -275,7 +276,7 @@ impl<T: Float> Backend for CudaBackend<T> {
                 backend.run(points, Mode::Pullback, &(Mark::default()..points.backward.end), blocks)?;
                 launch!(backend.gpu, backend.sum_gradients, shape, gradients, count, stride, length, total)?;
             }
-            Ok(widen(&backend.outputs.read(size)?))
+            Ok(widen(&backend.outputs.get(0..size)?))
         })
     }
 

@@ -1,10 +1,10 @@
-//! Launching kernels, and the memory that they work in.
+//! Launching kernels, and what their sources and arguments have in common.
 
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use cudarc::driver::{CudaFunction, CudaModule, DeviceRepr, LaunchConfig, ValidAsZeroBits};
-use pinnion_device::{Buffer, Float, Gpu};
+use cudarc::driver::{CudaFunction, CudaModule, LaunchConfig};
+use pinnion_device::Float;
 
 use crate::{EngineError, Precision};
 
@@ -55,55 +55,4 @@ pub(super) fn narrow<T: Float>(values: &[f64]) -> impl Iterator<Item = T> {
 
 pub(super) fn widen<T: Float>(values: &[T]) -> Vec<f64> {
     values.iter().map(|&value| value.into()).collect()
-}
-
-/// A buffer that grows to the most that it is asked for, so that a training step allocates nothing.
-pub(super) struct Workspace<T> {
-    gpu: Gpu,
-    buffer: Buffer<T>,
-}
-
-impl<T: DeviceRepr + ValidAsZeroBits> Workspace<T> {
-    pub(super) fn new(gpu: &Gpu) -> Result<Self, EngineError> {
-        Ok(Self { gpu: gpu.clone(), buffer: gpu.zeros(0)? })
-    }
-
-    /// Makes room for `length` entries. If it has to grow, its contents become zeros.
-    pub(super) fn fit(&mut self, length: usize) -> Result<(), EngineError> {
-        if self.buffer.len() < length {
-            self.release()?;
-            self.buffer = self.gpu.zeros(length)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn release(&mut self) -> Result<(), EngineError> {
-        self.buffer = self.gpu.zeros(0)?;
-        Ok(())
-    }
-
-    /// The most entries that it could hold within the budget.
-    pub(super) fn limit(&self) -> usize {
-        self.buffer.len() + self.gpu.available() / size_of::<T>()
-    }
-
-    pub(super) fn set(&mut self, values: &[T]) -> Result<(), EngineError> {
-        self.fit(values.len())?;
-        Ok(self.buffer.write(values)?)
-    }
-
-    pub(super) fn clear(&mut self, range: std::ops::Range<usize>) -> Result<(), EngineError> {
-        if !range.is_empty() {
-            self.gpu.stream().memset_zeros(&mut self.buffer.slice_mut(range))?;
-        }
-        Ok(())
-    }
-}
-
-impl<T> std::ops::Deref for Workspace<T> {
-    type Target = Buffer<T>;
-
-    fn deref(&self) -> &Buffer<T> {
-        &self.buffer
-    }
 }

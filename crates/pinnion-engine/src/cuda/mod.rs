@@ -13,6 +13,7 @@ mod operation;
 mod points;
 mod source;
 mod term;
+mod workspace;
 
 use pinnion_device::{DeviceError, Gpu};
 

@@ -6,7 +6,8 @@ use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, CudaModule};
 use pinnion_device::{Float, Gpu};
 
-use super::kernel::{Workspace, kernel, launch, narrow, preamble, shape, widen};
+use super::kernel::{kernel, launch, narrow, preamble, shape, widen};
+use super::workspace::Workspace;
 use crate::{EngineError, Precision};
 
 pub(super) const SUM_THREADS: usize = 1024;
@@ -167,7 +168,7 @@ impl<T: Float> NormalEquations<T> {
             launch!(self.gpu, self.reset_factor, shape(tiles, SUM_THREADS, 0), lower, progress)?;
             launch!(self.gpu, self.factor, each_tile, matrix, stride, damping, size, lower, progress)?;
         }
-        Ok(tiles == 0 || self.progress.read(1)? == [0])
+        Ok(tiles == 0 || self.progress.get(0..1)? == [0])
     }
 
     pub(super) fn solve(&mut self, right_side: &[f64]) -> Result<Vec<f64>, EngineError> {
@@ -182,7 +183,7 @@ impl<T: Float> NormalEquations<T> {
         unsafe {
             launch!(self.gpu, self.solve, shape(2 * tiles, 4 * TILE, 0), lower, (tiles as i32), vectors, progress)
         }?;
-        Ok(widen(&self.vectors.read(2 * padded + self.size)?[2 * padded..]))
+        Ok(widen(&self.vectors.get(2 * padded..2 * padded + self.size)?))
     }
 }
 

@@ -115,7 +115,8 @@ impl<T: Float> Plan<T> {
         gradient: bool,
     ) -> Result<Self, EngineError> {
         let points: usize = batches.iter().map(Batch::points).sum();
-        let filling = (points / (8 * gpu.device().multiprocessors)).clamp(TILE.start, TILE.end);
+        let tiles_each = if gradient { 8 } else { 2 };
+        let filling = (points / (tiles_each * gpu.device().multiprocessors)).clamp(TILE.start, TILE.end);
         let (mut tables, mut terms, mut records) = (Tables::default(), HashMap::new(), Vec::new());
         let (mut spans, mut end, mut columns, mut shared, mut spill) = (Vec::new(), Mark::default(), 0u64, 0, 0);
         for batch in batches {

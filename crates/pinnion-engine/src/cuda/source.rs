@@ -91,7 +91,8 @@ impl Repertoire {
             ("__device__ static __forceinline__ void", "const real* in, const real* weights, real* out");
         format!(
             "struct Jet{code} {{\n    static constexpr int WIDTH = {width}, PITCH = {pitch};\n    \
-             {qualifiers} activate(int activation, {arguments}) {{\n    switch (activation) {{\n    default:\n{activations}    }}\n    }}\n    \
+             {qualifiers} activate(int activation, {arguments}) {{\n    \
+             switch (activation) {{\n    default:\n{activations}    }}\n    }}\n    \
              {qualifiers} adjoint({arguments}) {{\n{adjoint}    }}\n}};\n\n"
         )
     }

@@ -3,12 +3,12 @@
 // A block learns its task from a ticket, and waits only for earlier tickets, whose blocks must already be running. So
 // there is no deadlock, however few blocks the GPU holds at once.
 //
-// Most tiles are announced by a count once they are whole. Those on the critical path are handed over faster: they start
-// as NaNs, which their readers watch. A result that would be NaN is therefore written as infinity.
+// Most tiles are announced by a count once they are whole. Those on the critical path are handed over faster: they
+// start as NaNs, which their readers watch. A result that would be NaN is therefore written as infinity.
 //
 // The factor `L` is padded with the identity to whole tiles, and its diagonal holds reciprocals. One more row of tiles
-// below it holds the transposed inverse of each diagonal tile. Only the solves use those: the factorisation substitutes,
-// because it must stay stable on matrices that are nearly singular.
+// below it holds the transposed inverse of each diagonal tile. Only the solves use those: the factorisation
+// substitutes, because it must stay stable on matrices that are nearly singular.
 
 using CholeskyTile = Product<TILE, FACTOR_THREADS, FACTOR_STAGES>;
 constexpr int PANEL = 8, PITCH = CholeskyTile::PITCH;
@@ -87,7 +87,9 @@ __device__ __forceinline__ void factor_corner(real (&corner)[PANEL][PANEL]) {
         for (int row = column + 1; row < PANEL; ++row) {
             corner[row][column] *= corner[column][column];
 #pragma unroll
-            for (int later = column + 1; later <= row; ++later) corner[row][later] -= corner[row][column] * corner[later][column];
+            for (int later = column + 1; later <= row; ++later) {
+                corner[row][later] -= corner[row][column] * corner[later][column];
+            }
         }
     }
 }
@@ -150,11 +152,14 @@ factor(const real* normal, int normal_stride, const real* damping, int size, rea
         done = ready;
     }
 
-    // Columns are counted from this tile's first. The diagonal waits for the panels to its left, the others for its own.
+    // Columns are counted from this tile's first. A diagonal tile receives the panels to its left, and any other tile
+    // those of the diagonal above it.
     lower += across * TILE * stride;
     real *remainder = shared, *panel = shared + PANEL * PITCH;
     const auto received = [&](int first) { return shared + (2 * PANEL + (first & PANEL)) * PITCH; };
-    const auto receive = [&](int first) { await_panel(received(first), lower + first * stride + across * TILE, stride); };
+    const auto receive = [&](int first) {
+        await_panel(received(first), lower + first * stride + across * TILE, stride);
+    };
 #pragma unroll 1
     for (int first = -TILE; first < 0 && on_diagonal && across > 0; first += PANEL) {
         receive(first);
@@ -199,7 +204,8 @@ __device__ __forceinline__ real quad_sum(real value) {
 
 // `vectors` holds `b`, and then `y` and `x` as NaNs. A block solves one tile's rows of `L y = b` or of `Lᵀ x = y`, with
 // four threads to a row.
-extern "C" __global__ void __launch_bounds__(4 * TILE) solve(const real* lower, int tiles, real* vectors, Progress* progress) {
+extern "C" __global__ void __launch_bounds__(4 * TILE)
+solve(const real* lower, int tiles, real* vectors, Progress* progress) {
     constexpr int EACH = TILE / 4;
     __shared__ real known[2][TILE];
     const int ticket = take_ticket(progress), row = threadIdx.x / 4, member = threadIdx.x % 4;
@@ -213,7 +219,8 @@ extern "C" __global__ void __launch_bounds__(4 * TILE) solve(const real* lower, 
     real entries[EACH], ahead[EACH];
     const auto load_ahead = [&](int step) {
         const bool is_inverse = step == steps, transposed = back != is_inverse;
-        const int down = is_inverse ? tiles : back ? tile_at(step) : own, across = transposed || is_inverse ? own : step;
+        const int down = is_inverse ? tiles : back ? tile_at(step) : own;
+        const int across = transposed || is_inverse ? own : step;
         const real* first = lower + (long long)across * TILE * stride + down * TILE;
         first += transposed ? row * stride + member : member * stride + row;
 #pragma unroll

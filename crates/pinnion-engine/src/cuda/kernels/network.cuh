@@ -48,7 +48,8 @@ __device__ __forceinline__ void backward(const Pass& pass, const Tile& tile, con
             real slope_and_adjoint[2 * Jet::WIDTH] = {};
             real* adjoint = slope_and_adjoint + Jet::WIDTH;
             if (depth == read.depth - 1) copy_jet<Jet>(adjoint, cell + read.seed + neuron * Jet::PITCH);
-            add_jets<Jet>(adjoint, cell + next.slopes, pass.parameters + next.weights + neuron, next.inputs, next.outputs);
+            const real* weights = pass.parameters + next.weights + neuron;
+            add_jets<Jet>(adjoint, cell + next.slopes, weights, next.inputs, next.outputs);
             cell += layer.slopes + neuron * Jet::PITCH;
             copy_jet<Jet>(slope_and_adjoint, cell);
             Jet::adjoint(slope_and_adjoint, pass.numbers + read.sum_weights, cell);
@@ -105,7 +106,8 @@ __device__ __forceinline__ void write_weights(const Tile& tile, const Layer& lay
 }
 
 // Writes `count` entries from `first`, which are in every `pitch`-th cell from `source`.
-__device__ __forceinline__ void write_cells(const Tile& tile, int first, int count, int source, int pitch, Share& share) {
+__device__ __forceinline__ void
+write_cells(const Tile& tile, int first, int count, int source, int pitch, Share& share) {
 #pragma unroll 1
     for (int index = share.lane; index < count; index += share.lanes) {
         share.write(tile, first + index, [&](const real* cell) { return cell[source + index * pitch]; });

@@ -110,8 +110,23 @@ __device__ __forceinline__ void run_unit(const Pass& pass, int unit, real* share
     pass.gradients[(long long)(slot - pass.first_slot + thread) * pass.stride + pass.size] = weight * residual;
 }
 
+// A tile follows long chains of dependent loads. Touching the tables and the first parameters all at once brings them
+// to the first-level cache in the time of one.
+__device__ __forceinline__ void warm_cache(const Pass& pass) {
+    constexpr int SECTOR = 32, WORDS = SECTOR / sizeof(int), REALS = SECTOR / sizeof(real);
+    const int words = pass.batches + pass.batch_count * sizeof(Batch) / sizeof(int);
+    real touched = __ldg(pass.tables + min((int)threadIdx.x * WORDS, words - 1));
+#pragma unroll
+    for (int turn = 0; turn < 4; ++turn) {
+        const int entry = (turn * PASS_THREADS + threadIdx.x) * REALS;
+        touched += entry < pass.size ? __ldg(pass.parameters + entry) : 0;
+    }
+    [[maybe_unused]] volatile real kept = touched;
+}
+
 extern "C" __global__ void __launch_bounds__(PASS_THREADS, PASS_BLOCKS) run_pass(const Pass pass) {
     extern __shared__ real shared[];
+    warm_cache(pass);
 #pragma unroll 1
     for (int entry = threadIdx.x; pass.mode == PULLBACK && entry < pass.size; entry += PASS_THREADS) {
         pass.gradients[(long long)blockIdx.x * pass.stride + entry] = 0;

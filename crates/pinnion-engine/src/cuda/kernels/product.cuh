@@ -1,4 +1,5 @@
-// A square tile of `a·bᵀ` in a block's registers, on tensor cores where they do `double`. Matrices are stored by columns.
+// A square tile of `a·bᵀ` in a block's registers, on tensor cores where they do `double`. Matrices are stored by
+// columns.
 
 // How many columns are copied to shared memory at a time.
 constexpr int DEPTH = __CUDA_ARCH__ >= 800 ? 16 : 8;
@@ -7,8 +8,8 @@ constexpr bool TENSOR_CORES = __CUDA_ARCH__ >= 800 && sizeof(real) == 8;
 // Copies 16 bytes past the first-level cache, which may not have seen what other blocks wrote.
 __device__ __forceinline__ void start_copy(real* shared, const real* global) {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"((unsigned)__cvta_generic_to_shared(shared)), "l"(global)
-                 : "memory");
+    const unsigned address = __cvta_generic_to_shared(shared);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global) : "memory");
 #else
     *reinterpret_cast<int4*>(shared) = __ldcg(reinterpret_cast<const int4*>(global));
 #endif
@@ -45,6 +46,7 @@ __device__ __forceinline__ void multiply_fragments(double* c, const double* a, c
 #endif
 }
 
+// `Real` is a parameter only so that the branch for the other precision need not compile.
 template <int SIZE, int THREADS, int STAGES, class Real = real>
 struct Product {
     // The padding between columns in shared memory spreads a fragment over all banks.
@@ -65,7 +67,9 @@ struct Product {
             if (column < first || column >= end) continue;
 #pragma unroll
             for (int i = 0; i < DOWN * 4; ++i) {
-                visit(top + i / 2 * 8 + quad, column + 2 * member + i % 2, sums[i / 4][across][i % 4]);
+                // Without tensor cores the rows are ours to assign, and four neighbours load at once.
+                const int row = TENSOR_CORES ? i / 2 * 8 + quad : i / 8 * 32 + quad * 4 + i / 2 % 4;
+                visit(top + row, column + 2 * member + i % 2, sums[i / 4][across][i % 4]);
             }
         }
     }
@@ -86,7 +90,9 @@ struct Product {
                 }
             }
         } else {
-#pragma unroll 2
+            a = static_cast<const Real*>(__builtin_assume_aligned(a, 16));
+            b = static_cast<const Real*>(__builtin_assume_aligned(b, 16));
+#pragma unroll
             for (int k = 0; k < 8; ++k, a += PITCH, b += PITCH) {
                 each(0, 1 << 30, [&](int row, int column, Real& sum) { sum += a[row] * b[column]; });
             }
@@ -102,7 +108,8 @@ struct Product {
         for (int on = 0; on < DEPTH; on += AT_ONCE) start_copy(shared + on * PITCH, global + on * stride);
     }
 
-    // Adds the product of a multiple of `DEPTH` columns of each factor, through `STAGES * 2 * DEPTH` columns of `shared`.
+    // Adds the product of a multiple of `DEPTH` columns of each factor, through `STAGES * 2 * DEPTH` columns of
+    // `shared`.
     __device__ __forceinline__ void add(const Real* a, const Real* b, long long stride, int columns, Real* shared) {
         constexpr int HALF = DEPTH * PITCH;
         const auto fetch = [&](int column, int stage) {
@@ -144,6 +151,7 @@ gram(const real* jacobian, int rows, int rows_per_slice, int stride, int adds, r
     Product<GRAM_TILE, GRAM_THREADS, GRAM_STAGES> product;
     const auto entry = [&](int row, int column) { return normal + column * stride + row; };
     if (adds) product.each(0, GRAM_TILE, [&](int row, int column, real& sum) { sum = *entry(row, column); });
-    product.add(jacobian + down * GRAM_TILE, jacobian + across * GRAM_TILE, stride, min(rows_per_slice, rows - first), shared);
+    const int count = min(rows_per_slice, rows - first);
+    product.add(jacobian + down * GRAM_TILE, jacobian + across * GRAM_TILE, stride, count, shared);
     product.each(0, GRAM_TILE, [&](int row, int column, real& sum) { *entry(row, column) = sum; });
 }
