@@ -98,11 +98,6 @@ impl Singularity {
 }
 
 impl Error {
-    /// Whether the remedy is to change the input, as opposed to the tolerance or the machine.
-    pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::NotConverged { .. } | Self::OutOfMemory | Self::Device(_))
-    }
-
     pub(crate) fn dependent(row: usize) -> Self {
         Self::Singular { row, cause: Singularity::DependentRow }
     }

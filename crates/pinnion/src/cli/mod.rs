@@ -3,6 +3,7 @@
 mod check;
 mod devices;
 mod example;
+mod linsolve;
 mod output;
 mod predict;
 mod solve;
@@ -39,6 +40,8 @@ enum Command {
     Predict(predict::Arguments),
     /// Read and check a problem without training, and say what was understood
     Check(check::Arguments),
+    /// Solve a sparse linear system Ax = b from Matrix Market files
+    Linsolve(linsolve::Arguments),
     /// List the built-in problems, or print one
     Example(example::Arguments),
     /// Say what pinnion can run on, and for what it cannot, why
@@ -51,6 +54,7 @@ impl Command {
             Self::Solve(arguments) => arguments.run(),
             Self::Predict(arguments) => arguments.run(),
             Self::Check(arguments) => arguments.run(),
+            Self::Linsolve(arguments) => arguments.run(),
             Self::Example(arguments) => arguments.run(),
             Self::Devices(arguments) => arguments.run(),
         }
