@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from statistics import median_low
 from typing import Any
@@ -39,9 +40,9 @@ def random_dominant(size: int) -> sp.csr_array:
     return sp.csr_array(dense)
 
 
-def poisson(side: int) -> sp.csr_array:
+def poisson(side: int, dimensions: int) -> sp.csr_array:
     line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
-    return sp.csr_array(sp.kronsum(line, line))
+    return sp.csr_array(reduce(sp.kronsum, [line] * dimensions))
 
 
 def median_seconds(run: Callable[[], object]) -> float:
@@ -131,9 +132,9 @@ class Comparison:
                 report(f"`{path.stem}`, batch, {threads} thread{'s' * (threads > 1)}", ours, "KLU", klu)
 
     def poisson(self) -> None:
-        a = poisson(1000)
+        a = poisson(1000, 2)
         ours = self.ours("once", self.save(a))
-        report(f"Poisson, n = 10⁶, in {ours['peak_bytes'] / 1e9:.2f} GB", ours, "`splu`", time_splu(a))
+        report(f"2-D Poisson, n = 10⁶, in {ours['peak_bytes'] / 1e9:.2f} GB", ours, "`splu`", time_splu(a))
 
     def gpu(self) -> None:
         a = random_dominant(500)
@@ -141,6 +142,9 @@ class Comparison:
             self.gpu_against_cpu(f"`{path.stem}`", path)
         resident = self.gpu_against_cpu("Random, n = 500", self.save(a))
         report("Random, n = 500, on the GPU", resident, "`torch.linalg.solve`", time_torch(a))
+        path = self.save(poisson(100, 3))
+        alone = self.ours("once", path, device="cuda")
+        report("One 3-D Poisson, n = 10⁶, with transfers", alone, "ours, 1 thread", self.ours("once", path))
 
     def gpu_against_cpu(self, name: str, path: Path) -> Timing:
         cpu, peer = self.ours("batch", path, GPU_SYSTEMS, threads=0), f"ours, {os.cpu_count()} threads"

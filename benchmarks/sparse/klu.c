@@ -49,7 +49,8 @@ static double largest(const double *vector, int n) {
     return peak;
 }
 
-static double backward_error(int n, const int *starts, const int *rows, const double *a, const double *b, const double *x) {
+static double backward_error(int n, const int *starts, const int *rows, const double *a, const double *b,
+                             const double *x) {
     double *residual = memcpy(allocate(n, sizeof *b), b, n * sizeof *b), *sums = allocate(n, sizeof *sums);
     for (int j = 0; j < n; j++) {
         for (int k = starts[j]; k < starts[j + 1]; k++) {
@@ -81,7 +82,8 @@ int main(int argc, char **argv) {
         }
         for (size_t j = 0; j < n; j++) {
             const double column_scale = 1 + 0.01 * drand48();
-            for (int k = starts[j]; k < starts[j + 1]; k++) values[s * entries + k] = a[k] * row_scales[rows[k]] * column_scale;
+            for (int k = starts[j]; k < starts[j + 1]; k++)
+                values[s * entries + k] = a[k] * row_scales[rows[k]] * column_scale;
         }
     }
 
@@ -105,7 +107,8 @@ int main(int argc, char **argv) {
     qsort(times, runs, sizeof *times, ascending);
 
     double error = 0;
-    for (size_t s = 0; s < count; s++) error = fmax(error, backward_error(n, starts, rows, values + s * entries, b + s * n, x + s * n));
+    for (size_t s = 0; s < count; s++)
+        error = fmax(error, backward_error(n, starts, rows, values + s * entries, b + s * n, x + s * n));
     printf("{\"seconds_per_system\": %e, \"backward_error\": %e}\n", times[(runs - 1) / 2] / count, error);
     return 0;
 }

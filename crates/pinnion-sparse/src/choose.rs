@@ -111,7 +111,7 @@ impl Chooser {
         let size = a.size() as f64;
         let replay = 1.5 * updates + 10.0 * (fill + size);
         let fixed = match self.usage {
-            Usage::Once => 20.0 * updates + 300.0 * fill + 500.0 * size,
+            Usage::Once => 20.0 * updates + 500.0 * fill + 1500.0 * size,
             Usage::Repeated => replay,
             Usage::Batch => replay / LANE_GAIN,
         };

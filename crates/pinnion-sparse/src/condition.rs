@@ -46,7 +46,7 @@ impl Judge {
                 return Ok(());
             }
             suspect.get_or_insert(row);
-            // The probe's answer shows the true sizes of the unknowns. If only their units were at fault, this cures it.
+            // The probe's answer shows the unknowns' true sizes. If only their units were at fault, this cures it.
             for (weight, size) in a.weights.iter_mut().zip(&self.right) {
                 *weight = weight.max(power_of_two(size.abs()));
             }

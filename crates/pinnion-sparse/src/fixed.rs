@@ -38,7 +38,8 @@ impl<L: Lanes> FixedLu<L> {
     }
 
     /// Factors, and solves for a probe on the way. Returns the probe's growth in the forward sweep, which rises when
-    /// pivots go bad, and the size of its answer, which bounds the condition number from below. The risk is their product.
+    /// pivots go bad, and the size of its answer, which bounds the condition number from below. The risk is their
+    /// product.
     #[inline(always)]
     pub fn replay(&mut self, a: &System<L>) -> (L, L) {
         let (plan, slots, y) = (&*self.plan, &mut self.slots[..], &mut self.y[..]);

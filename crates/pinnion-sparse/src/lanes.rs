@@ -41,8 +41,8 @@ pub(crate) trait Lanes:
         self.zip(other.magnitude(), |peak, value| if value > peak { value } else { peak })
     }
 
-    /// The reciprocal of a positive number, by negating its exponent: exact for a power of two, else up to an eighth too
-    /// large. It is much quicker than dividing.
+    /// The reciprocal of a positive number, by negating its exponent: exact for a power of two, else up to an eighth
+    /// too large. It is much quicker than dividing.
     #[inline(always)]
     fn rough_inverse(self) -> Self {
         self.zip(self, |value, _| f64::from_bits((2 * 1.0_f64.to_bits()).wrapping_sub(value.to_bits())))

@@ -87,7 +87,7 @@ impl<L: Lanes> System<L> {
         self.pattern.diagonals[row].map_or(L::splat(0.0), |k| self.values[k as usize])
     }
 
-    /// The least share by which the diagonal outweighs the rest of its row; negative if it does not. Needs weights of 1.
+    /// The least share by which a diagonal entry outweighs the rest of its row. Needs weights of 1.
     #[inline(always)]
     pub fn dominance(&self) -> L {
         let mut spread = L::splat(0.0);

@@ -54,8 +54,11 @@ impl Network {
             pipes.push(Pipe { from, to, resistance });
             Ok(())
         })?;
-        if pipes.is_empty() || nodes.iter().all(|node| node.fixed_pressure.is_none()) {
-            return Err("the network needs at least one pipe and one node with a fixed pressure".into());
+        if let Some(node) = nodes.iter().find(|node| node.capacity == 0.0) {
+            return Err(format!("no pipe reaches the node `{}`", node.id).into());
+        }
+        if nodes.iter().all(|node| node.fixed_pressure.is_none()) {
+            return Err("the network needs at least one node with a fixed pressure".into());
         }
         Ok(Self { nodes, pipes })
     }
@@ -67,7 +70,10 @@ fn for_each_row<const N: usize>(
     mut take: impl FnMut([&str; N]) -> Result<()>,
 ) -> Result<()> {
     let mut read = || -> Result<()> {
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_path(path)?;
+        let text = std::fs::read(path)?;
+        let delimiter = text.iter().copied().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+        let mut reader =
+            csv::ReaderBuilder::new().delimiter(delimiter).trim(csv::Trim::All).flexible(true).from_reader(&text[..]);
         let mut columns = [0; N];
         for (column, name) in columns.iter_mut().zip(names) {
             let found = reader.headers()?.iter().position(|header| header.eq_ignore_ascii_case(name));

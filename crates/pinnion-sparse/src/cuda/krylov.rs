@@ -106,7 +106,7 @@ impl Kernel for KrylovKernel {
             cached: cached as u32,
         };
         let shape = Shape { team, threads, workspace: VECTORS * size + cached };
-        // SAFETY: the function matches the team, the workspace holds the vectors and the cache, and the buffers are live.
+        // SAFETY: the function matches the team, the workspace holds the vectors and the cache, and all buffers live.
         unsafe { self.launcher.launch(function, &shape, &arguments, arrays) }
     }
 }

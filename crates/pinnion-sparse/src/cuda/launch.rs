@@ -160,7 +160,8 @@ impl Launcher {
         };
         let mut launch = gpu.stream().launch_builder(function);
         launch.arg(&job).arg(arguments);
-        // SAFETY: the job's arrays are long enough, as asserted, and outlive the wait below. The caller vouches for the rest.
+        // SAFETY: the job's arrays are long enough, as asserted, and outlive the wait below. The caller vouches for
+        // the rest.
         unsafe { if shape.team == Team::Grid { launch.launch_cooperative(config) } else { launch.launch(config) } }
             .on_device()?;
 

@@ -119,7 +119,9 @@ proptest! {
     fn what_is_written_reads_back(
         layout in prop::sample::select(&[Layout::Coordinate, Layout::Array]),
         field in prop::sample::select(&[Field::Real, Field::Integer, Field::Pattern, Field::Complex]),
-        symmetry in prop::sample::select(&[Symmetry::General, Symmetry::Symmetric, Symmetry::Skew, Symmetry::Hermitian]),
+        symmetry in prop::sample::select(&[
+            Symmetry::General, Symmetry::Symmetric, Symmetry::Skew, Symmetry::Hermitian,
+        ]),
         entries in prop::collection::btree_map((1..6_usize, 0..5_usize), (any::<f64>(), any::<f64>()), 0..12),
     ) {
         prop_assume!((layout, field) != (Layout::Array, Field::Pattern));
@@ -145,7 +147,9 @@ proptest! {
 
     #[test]
     fn a_damaged_file_is_read_or_refused_with_a_line(
-        damage in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b' '..b':', Just(b'\n')]), 1..4),
+        damage in prop::collection::vec(
+            (any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b' '..b':', Just(b'\n')]), 1..4,
+        ),
     ) {
         let mut text = Vec::new();
         market::write(&mut text, &network(6, 1)).unwrap();

@@ -123,7 +123,8 @@ proptest! {
         order.shuffle(&mut random);
         let units: Vec<f64> = (0..2 * size).map(|_| 10_f64.powf(decades * random.random_range(-1.0..1.0))).collect();
         let (rows, columns) = units.split_at(size);
-        let a = square(size, dominant(size, row_entries, seed).triplets().map(|(i, j, v)| (order[i], j, v * rows[i] / columns[j])));
+        let plain = dominant(size, row_entries, seed);
+        let a = square(size, plain.triplets().map(|(i, j, v)| (order[i], j, v * rows[i] / columns[j])));
         let b = a.multiply(columns).unwrap();
         for method in general_methods(Device::Cpu) {
             let x = solve_with(&a, &b, on(Device::Cpu, method)).unwrap().x;
@@ -145,7 +146,9 @@ proptest! {
                     prop_assert!(is_regular(&a), "{method}");
                     assert_solves(&a, &b, &solution.x);
                 }
-                Err(error) => prop_assert!(!is_regular(&a) || !general_methods(Device::Cpu).contains(&method), "{error}"),
+                Err(error) => {
+                    prop_assert!(!is_regular(&a) || !general_methods(Device::Cpu).contains(&method), "{error}");
+                }
             }
         }
     }

@@ -78,7 +78,8 @@ template <typename Operation> __device__ void solve_fixed(const Job& job, const 
         const double error = refine(job, [&](unsigned pass) {
             passes++;
             run<Operation>(plan.forward, substitute);
-            if (pass == 0) each_row(job, team, [&](unsigned row) { risk[0] = peak(risk[0], y[row].y / row_sizes[row]); });
+            if (pass == 0)
+                each_row(job, team, [&](unsigned row) { risk[0] = peak(risk[0], y[row].y / row_sizes[row]); });
             run<Operation>(plan.backward, substitute);
             each_row(job, team, [&](unsigned row) {
                 const unsigned column = __ldg(plan.pivot_columns + row);

@@ -164,7 +164,8 @@ __device__ void solve_krylov(const Job& job, const Krylov& krylov, Team team, co
         });
         each_row(job, team, [&](unsigned row) { job.x[system * job.size + row] = it.x[row]; });
         team.template reduce<0>(spread);
-        if (team.rank() == 0) job.outcomes[system] = make_double2(2 - spread[0] > krylov.margin ? error : -1, iterations);
+        if (team.rank() == 0)
+            job.outcomes[system] = make_double2(2 - spread[0] > krylov.margin ? error : -1, iterations);
     }
 }
 
