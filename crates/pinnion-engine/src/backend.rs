@@ -80,6 +80,11 @@ pub trait Backend: Send {
     fn linearise(&mut self, points: &Loaded, parameters: &[f64], weights: &[f64])
     -> Result<Linearisation, EngineError>;
 
+    /// The squared length of each row of the Jacobian. This may spoil the normal equations.
+    fn row_squares(&mut self, points: &Loaded, parameters: &[f64], rows: usize) -> Result<Vec<f64>, EngineError> {
+        Ok(self.linearise(points, parameters, &vec![1.0; rows])?.row_squares)
+    }
+
     /// The whole symmetric matrix that [`linearise`](Self::linearise) last formed.
     fn normal_matrix(&mut self) -> Result<Vec<f64>, EngineError>;
 

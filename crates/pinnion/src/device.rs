@@ -1,10 +1,11 @@
 //! Choosing and opening the device that does the arithmetic.
 
 use std::str::FromStr;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use pinnion_device::Gpu;
-use pinnion_engine::{Backend, InstructionSet, Precision, cpu_backend, cuda_backend};
+use pinnion_engine::{Backend, InstructionSet, Precision, Program, cpu_backend, cuda_backend, cuda_source};
 
 use crate::{Error, ErrorKind, Result};
 
@@ -51,9 +52,17 @@ impl Engine {
         Self { backend: cpu_backend(precision, InstructionSet::best()), gpu: None }
     }
 
-    fn cuda(ordinal: usize, precision: Precision) -> Result<Self> {
+    /// Loads the kernels for `program` too, so that a missing compiler shows now, while there is still a choice.
+    fn cuda(ordinal: usize, precision: Precision, program: Option<&Program>) -> Result<Self> {
         let gpu = Gpu::open(ordinal)?;
-        Ok(Self { backend: cuda_backend(&gpu, precision)?, gpu: Some(gpu) })
+        let backend = std::thread::scope(|scope| {
+            let kernels =
+                scope.spawn(|| program.map(|program| gpu.module(&cuda_source(program, precision))).transpose());
+            let backend = cuda_backend(&gpu, precision)?;
+            kernels.join().unwrap_or(Ok(None))?;
+            Ok::<_, Error>(backend)
+        })?;
+        Ok(Self { backend, gpu: Some(gpu) })
     }
 
     pub fn name(&self) -> String {
@@ -61,7 +70,7 @@ impl Engine {
     }
 }
 
-/// A device that is being opened. A GPU takes about a second, in which the caller can do other work.
+/// A device that is being opened. A GPU takes a while, in which the caller can do other work.
 pub(crate) struct Opening {
     choice: DeviceChoice,
     precision: Precision,
@@ -69,16 +78,15 @@ pub(crate) struct Opening {
 }
 
 impl Opening {
-    pub fn start(choice: DeviceChoice, precision: Precision) -> Self {
+    /// `program` is like those that it will run, if that is known.
+    pub fn start(choice: DeviceChoice, precision: Precision, program: Option<Arc<Program>>) -> Self {
         let threads = rayon::current_num_threads();
-        let gpu = match choice {
-            DeviceChoice::Cpu => None,
-            DeviceChoice::Cuda(ordinal) => Some(std::thread::spawn(move || Engine::cuda(ordinal, precision))),
-            DeviceChoice::Auto => {
-                Some(std::thread::spawn(move || Engine::cuda(faster_gpu(precision, threads)?, precision)))
-            }
+        let open = move || {
+            let ordinal =
+                if let DeviceChoice::Cuda(ordinal) = choice { ordinal } else { faster_gpu(precision, threads)? };
+            Engine::cuda(ordinal, precision, program.as_deref())
         };
-        Self { choice, precision, gpu }
+        Self { choice, precision, gpu: (choice != DeviceChoice::Cpu).then(|| std::thread::spawn(open)) }
     }
 
     pub fn finish(self) -> Result<Engine> {

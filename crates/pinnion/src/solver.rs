@@ -5,9 +5,8 @@ use std::time::{Duration, Instant};
 
 use pinnion_engine::Precision;
 
-use crate::device::Opening;
 use crate::random::Seed;
-use crate::train::{Supervisor, Watcher, train};
+use crate::train::{Request, Supervisor, Watcher, train};
 use crate::{DeviceChoice, Error, Model, Problem, Progress, Result, Summary};
 
 const DEFAULT_TOLERANCE: f64 = 1e-4;
@@ -103,10 +102,10 @@ impl<'a> Solver<'a> {
             None | Some(pinnion_problem::Precision::F64) => Precision::F64,
             Some(_) => Precision::F32,
         };
-        let device = Opening::start(self.device.unwrap_or_else(|| stated_device(problem)), precision);
-        let seed = Seed(self.seed.or(settings.seed).unwrap_or(0));
+        let device = self.device.unwrap_or_else(|| stated_device(problem));
+        let request = Request { device, precision, tolerance, seed: Seed(self.seed.or(settings.seed).unwrap_or(0)) };
         let mut supervisor = Supervisor::new(start, time_limit, settings.iterations, &mut *self.watcher);
-        let outcome = train(problem, device, tolerance, seed, &mut supervisor)?;
+        let (outcome, device) = train(problem, request, &mut supervisor)?;
 
         let summary = Summary {
             status: outcome.status,
@@ -114,7 +113,7 @@ impl<'a> Solver<'a> {
             tolerance,
             true_error: None,
             seconds: supervisor.seconds(),
-            device: outcome.device,
+            device,
             iterations: supervisor.steps,
             parameters: outcome.pieces.iter().map(|piece| piece.parameters.len()).sum(),
             unknowns: outcome.inference.unknowns,

@@ -10,7 +10,8 @@ mod vector;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use faer::{Accum, Mat, MatMut, Par};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use pulp::Arch;
 use rayon::prelude::*;
 
@@ -105,6 +106,32 @@ impl<T: Real> Workers<T> {
             .collect()
     }
 
+    /// Shows `visit` each chunk of the weighted Jacobian, with its weighted residuals and its first parameter.
+    ///
+    /// Gives each row's residual and squared length.
+    fn chunks(
+        &self,
+        points: &Loaded,
+        parameters: &[f64],
+        weights: &[f64],
+        room: &mut Mat<T>,
+        mut visit: impl FnMut(MatRef<T>, MatRef<T>, usize),
+    ) -> Vec<(f64, f64)> {
+        let resident: &Resident = points.resident();
+        let pass = Pass { resident, weights: &Weights::new(&resident.program.layout, parameters) };
+        let mut rows = Vec::with_capacity(resident.rows());
+        let alike = resident.jobs.chunk_by(|a, b| resident.reach(a) == resident.reach(b));
+        for jobs in alike.flat_map(|jobs| jobs.chunks(CHUNK_JOBS)) {
+            let (reach, first) = (resident.reach(&jobs[0]), rows.len());
+            let mut chunk = room.as_mut().submatrix_mut(0, 0, jobs[jobs.len() - 1].rows.end - first, reach.len());
+            rows.extend(self.differentiate(pass, jobs, weights, chunk.as_mut()));
+            let weighted =
+                Mat::from_fn(chunk.nrows(), 1, |row, _| T::narrow(weights[first + row] * rows[first + row].0));
+            visit(chunk.as_ref(), weighted.as_ref(), reach.start);
+        }
+        rows
+    }
+
     /// Fills `jacobian` with the rows of `jobs`, and gives each row's residual and squared length.
     fn differentiate(
         &self,
@@ -174,37 +201,28 @@ impl<T: Real> Backend for CpuBackend<T> {
         parameters: &[f64],
         weights: &[f64],
     ) -> Result<Linearisation, EngineError> {
-        let resident: &Resident = points.resident();
-        let pass = Pass { resident, weights: &Weights::new(&resident.program.layout, parameters) };
         self.make_room(parameters.len())?;
-        self.normal.clear();
+        let Self { workers, jacobian, normal, .. } = self;
+        normal.clear();
         let mut gradient = Mat::<T>::zeros(parameters.len(), 1);
-        let mut rows = Vec::with_capacity(resident.rows());
-        let alike = resident.jobs.chunk_by(|a, b| resident.reach(a) == resident.reach(b));
-        for jobs in alike.flat_map(|jobs| jobs.chunks(CHUNK_JOBS)) {
-            let (reach, first, count) =
-                (resident.reach(&jobs[0]), rows.len(), jobs[jobs.len() - 1].rows.end - rows.len());
-            let mut jacobian = self.jacobian.as_mut().submatrix_mut(0, 0, count, reach.len());
-            rows.extend(self.workers.differentiate(pass, jobs, weights, jacobian.as_mut()));
-            self.normal.add(jacobian.as_ref(), reach.start);
-            let weighted = Mat::from_fn(count, 1, |row, _| T::narrow(weights[first + row] * rows[first + row].0));
-            let reached = gradient.as_mut().subrows_mut(reach.start, reach.len());
-            faer::linalg::matmul::matmul(
-                reached,
-                Accum::Add,
-                jacobian.as_ref().transpose(),
-                weighted,
-                T::narrow(1.0),
-                Par::Seq,
-            );
-        }
+        let rows = workers.chunks(points, parameters, weights, jacobian, |chunk, weighted_residuals, first| {
+            normal.add(chunk, first);
+            let reached = gradient.as_mut().subrows_mut(first, chunk.ncols());
+            matmul(reached, Accum::Add, chunk.transpose(), weighted_residuals, T::narrow(1.0), Par::Seq);
+        });
         let (residuals, row_squares) = rows.into_iter().unzip();
         Ok(Linearisation {
             residuals,
             row_squares,
             gradient: gradient.col_as_slice(0).iter().map(|entry| entry.widen()).collect(),
-            diagonal: (0..parameters.len()).map(|i| self.normal.entry(i, i)).collect(),
+            diagonal: (0..parameters.len()).map(|i| normal.entry(i, i)).collect(),
         })
+    }
+
+    fn row_squares(&mut self, points: &Loaded, parameters: &[f64], rows: usize) -> Result<Vec<f64>, EngineError> {
+        self.make_room(parameters.len())?;
+        let rows = self.workers.chunks(points, parameters, &vec![1.0; rows], &mut self.jacobian, |_, _, _| {});
+        Ok(rows.into_iter().map(|(_, square)| square).collect())
     }
 
     fn normal_matrix(&mut self) -> Result<Vec<f64>, EngineError> {

@@ -160,7 +160,7 @@ impl<T: Real> Workspace<T> {
                 let biases = &tile.weights.parameters[layer.biases()];
                 for ((jet, slope), &bias) in leaving.chunks_exact_mut(channels).zip(slopes).zip(biases) {
                     for lane in &mut jet[0].0 {
-                        *lane = *lane + T::narrow(bias);
+                        *lane += T::narrow(bias);
                     }
                     if layer.activation != Activation::Linear {
                         activation.run(simd, jet, &[], registers);

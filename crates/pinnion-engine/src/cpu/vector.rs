@@ -9,7 +9,7 @@ use pulp::Simd;
 pub(super) const TILE: usize = 32;
 
 /// A floating-point type, and its operations on the vectors of an instruction set.
-pub(super) trait Real: Pod + Send + Sync + Add<Output = Self> + faer::traits::RealField {
+pub(super) trait Real: Pod + Send + Sync + std::ops::AddAssign + faer::traits::RealField {
     type Vector<S: Simd>: Pod;
     /// Adding this and taking it away again rounds to a whole number.
     const ROUNDER: f64;

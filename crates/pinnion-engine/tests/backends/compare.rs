@@ -4,6 +4,8 @@ use pinnion_engine::{Backend, ReferenceBackend};
 
 use crate::cases::{self, Case, random};
 
+type Results = Vec<(&'static str, Vec<f64>)>;
+
 /// Fails on NaN, and where any entry is off by more than `tolerance` times the largest.
 #[track_caller]
 pub fn assert_agree(got: &[f64], want: &[f64], tolerance: f64, what: &str) {
@@ -15,11 +17,12 @@ pub fn assert_agree(got: &[f64], want: &[f64], tolerance: f64, what: &str) {
 }
 
 /// Every result of `backend` on `case`, by name.
-pub fn results(backend: &mut dyn Backend, case: &Case) -> Vec<(&'static str, Vec<f64>)> {
+pub fn results(backend: &mut dyn Backend, case: &Case) -> Results {
     let parameters = &case.parameters;
     let points = backend.load(&case.program, case.batches.clone()).unwrap();
     let residuals = backend.residuals(&points, parameters).unwrap();
     let pullback = backend.pullback(&points, parameters, &random(case.rows(), 2)).unwrap();
+    let row_squares = backend.row_squares(&points, parameters, case.rows()).unwrap();
     let linear = backend.linearise(&points, parameters, &random(case.rows(), 3)).unwrap();
     let trace: f64 = linear.diagonal.iter().sum();
     assert!(
@@ -36,6 +39,7 @@ pub fn results(backend: &mut dyn Backend, case: &Case) -> Vec<(&'static str, Vec
         ("normal matrix", backend.normal_matrix().unwrap()),
         ("residuals while linearising", linear.residuals),
         ("row squares", linear.row_squares),
+        ("row squares alone", row_squares),
         ("gradient", linear.gradient),
         ("diagonal", linear.diagonal),
     ]
@@ -43,7 +47,7 @@ pub fn results(backend: &mut dyn Backend, case: &Case) -> Vec<(&'static str, Vec
 
 /// Checks `backend` against the reference on every case, and that it gives the same bits twice.
 pub fn assert_matches_reference(backend: &mut dyn Backend, tolerance: f64) {
-    static EXPECTED: std::sync::LazyLock<Vec<(Case, Vec<(&str, Vec<f64>)>)>> = std::sync::LazyLock::new(|| {
+    static EXPECTED: std::sync::LazyLock<Vec<(Case, Results)>> = std::sync::LazyLock::new(|| {
         let with_results = |case| {
             let results = results(&mut ReferenceBackend::default(), &case);
             (case, results)

@@ -32,7 +32,7 @@ pub(super) struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<Exit> {
-        let device = Opening::start(self.device, Precision::F64);
+        let device = Opening::start(self.device, Precision::F64, None);
         let model = Model::load(&self.model)?;
         let mut names: Vec<String> =
             [model.coordinates(), model.fields()].concat().into_iter().map(String::from).collect();

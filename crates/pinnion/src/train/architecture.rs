@@ -10,47 +10,44 @@ use super::system::System;
 use crate::model::piece::{Hidden, Input, InputMap, Net, Piece, Scale, Transform};
 use crate::random::Seed;
 
-/// The width of each layer of the smallest network.
-pub(super) const FIRST_WIDTH: usize = 10;
-
 /// What is free in a first guess.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Design {
     pub width: usize,
+    pub depth: usize,
     /// The range of the first layer's weights: how many radians its sines turn from the middle to the edge.
     pub frequency: f64,
 }
 
 impl Design {
-    /// One network for each set of fields with the same arguments and region. All fields start at zero.
-    pub fn build(self, system: &System, hidden: impl Fn(&[Input]) -> Vec<Hidden>, seed: Seed) -> Piece {
-        let fields = &system.problem.fields;
-        let mut networks: Vec<Net> = Vec::new();
-        for (index, field) in fields.iter().enumerate() {
-            match networks.iter_mut().find(|net| share_a_network(&fields[net.fields[0]], field)) {
-                Some(net) => net.fields.push(index),
-                None => {
-                    let inputs = inputs(system, field);
-                    networks.push(Net { hidden: hidden(&inputs), inputs, fields: vec![index] });
-                }
-            }
-        }
-        let (unknowns, scalars): (Vec<_>, Vec<_>) = system.problem.unknowns.iter().map(transform).unzip();
-        let scales = vec![Scale { level: 0.0, spread: 1.0 }; fields.len()];
-        let mut piece = Piece { until: None, networks, scales, unknowns, parameters: Vec::new() };
-        piece.parameters = self.random_weights(&piece, seed);
-        piece.parameters.extend(scalars);
-        piece
+    /// Networks of about this many parameters each.
+    ///
+    /// Fronts and kinks need the depth of four layers. A smooth solution is found sooner with three wider ones.
+    pub fn sized(system: &System, parameters: usize, frequency: f64) -> Self {
+        let depth = if knob("depth", 0.0) > 0.0 {
+            knob("depth", 0.0) as usize
+        } else if system.may_form_fronts() {
+            4
+        } else {
+            3
+        };
+        Self { width: (parameters as f64 / (depth - 1) as f64).sqrt().round() as usize, depth, frequency }
     }
 
     /// The user's layers, or else ours: sines, which give the later layers a rich basis, and then `tanh`.
-    pub fn hidden(self, system: &System, inputs: &[Input]) -> Vec<Hidden> {
+    pub fn hidden(self, system: &System) -> Vec<Hidden> {
         let settings = &system.problem.network;
-        let depth = if inputs.len() == 1 { knob("depth1", 3.0) } else { knob("depth", 4.0) } as usize;
-        let widths = settings.layers.clone().unwrap_or_else(|| vec![self.width; depth]);
-        let ours = |depth| if depth < knob("sins", 1.0) as usize { Activation::Sin } else { Activation::Tanh };
+        let widths = settings.layers.clone().unwrap_or_else(|| vec![self.width; self.depth]);
+        let ours = |depth| if depth == 0 { Activation::Sin } else { Activation::Tanh };
         let layer = |(depth, width)| Hidden { width, activation: settings.activation.unwrap_or(ours(depth)) };
         widths.into_iter().enumerate().map(layer).collect()
+    }
+
+    /// Gives a [`skeleton`] its parameters. All fields start at their levels, and all unknowns at their guesses.
+    pub fn fill(self, mut piece: Piece, system: &System, seed: Seed) -> Piece {
+        piece.parameters = self.random_weights(&piece, seed);
+        piece.parameters.extend(system.problem.unknowns.iter().map(|unknown| transform(unknown).1));
+        piece
     }
 
     /// The networks' parameters, with each last layer zero.
@@ -67,8 +64,8 @@ impl Design {
                     fill(layer.weights(), self.frequency * (2.0 / layer.inputs as f64).sqrt().min(1.0));
                     fill(layer.biases(), 2.0);
                 } else {
-                    fill(layer.biases(), knob("bias", 0.0));
                     fill(layer.weights(), knob("glorot", 1.0) * (6.0 / (layer.inputs + layer.outputs) as f64).sqrt());
+                    fill(layer.biases(), knob("bias", 0.5));
                 }
             }
         }
@@ -79,15 +76,14 @@ impl Design {
     pub fn wake_outputs(piece: &mut Piece, seed: Seed) {
         let mut generator = seed.generator();
         for network in piece.layout().networks() {
-            let limit = knob("wake", 0.5) * (3.0 / network.last().inputs as f64).sqrt();
+            let limit = 0.5 * (3.0 / network.last().inputs as f64).sqrt();
             piece.parameters[network.last().weights()].fill_with(|| limit * generator.random_range(-1.0..1.0));
         }
     }
 
-    /// The same function on networks of this width: the new neurons listen to all, and no old one listens to them yet.
+    /// The same function on wider networks: the new neurons listen to all, and no old one listens to them yet.
     pub fn widen(self, old: &Piece, seed: Seed) -> Piece {
-        let mut new = old.clone();
-        new.networks.iter_mut().flat_map(|net| &mut net.hidden).for_each(|layer| layer.width = self.width);
+        let mut new = wider(old);
         new.parameters = self.random_weights(&new, seed);
         let (old_layout, new_layout) = (old.layout(), new.layout());
         for (from, to) in old_layout.networks().iter().zip(new_layout.networks()) {
@@ -103,6 +99,30 @@ impl Design {
         new.parameters.extend(&old.parameters[old_layout.scalars()]);
         new
     }
+}
+
+/// A piece with no parameters yet: a network for each set of fields with the same arguments and region.
+pub(super) fn skeleton(system: &System, hidden: &[Hidden]) -> Piece {
+    let fields = &system.problem.fields;
+    let mut networks: Vec<Net> = Vec::new();
+    for (index, field) in fields.iter().enumerate() {
+        match networks.iter_mut().find(|net| share_a_network(&fields[net.fields[0]], field)) {
+            Some(net) => net.fields.push(index),
+            None => networks.push(Net { inputs: inputs(system, field), hidden: hidden.to_vec(), fields: vec![index] }),
+        }
+    }
+    let unknowns = system.problem.unknowns.iter().map(|unknown| transform(unknown).0).collect();
+    let scales = vec![Scale { level: 0.0, spread: 1.0 }; fields.len()];
+    Piece { until: None, networks, scales, unknowns, parameters: Vec::new() }
+}
+
+/// The skeleton of the next size up, which has about twice the parameters.
+pub(super) fn wider(piece: &Piece) -> Piece {
+    let mut wider = Piece { parameters: Vec::new(), ..piece.clone() };
+    for layer in wider.networks.iter_mut().flat_map(|net| &mut net.hidden) {
+        layer.width = (layer.width as f64 * knob("widen", 1.4)).round() as usize;
+    }
+    wider
 }
 
 fn share_a_network(a: &Field, b: &Field) -> bool {

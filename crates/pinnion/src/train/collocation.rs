@@ -10,7 +10,10 @@ use crate::random::Seed;
 use crate::sample::{Resident, Sample};
 
 /// How many candidates are looked at for each point that is kept.
-const CANDIDATES: usize = 5;
+pub(super) const CANDIDATES: usize = 5;
+
+/// Measurements beyond this many are condensed onto so many.
+pub(super) const DATA_ROWS: usize = 4096;
 
 /// The most by which overfitting can multiply a constraint's points.
 const MAX_DENSITY: f64 = 8.0;
@@ -24,33 +27,36 @@ impl Density {
         Self(vec![1.0; system.constraints.len()])
     }
 
-    /// Rows for each constraint, given the user's number of points for an equation or else the number of parameters.
-    pub fn counts(&self, system: &System, points: Option<usize>, parameters: usize) -> Vec<usize> {
+    /// Rows for each constraint: as the user says, or else in proportion to the number of parameters.
+    pub fn counts(&self, system: &System, parameters: usize) -> Vec<usize> {
+        let points = system.problem.train.points;
         let equations = system.constraints.iter().filter(|constraint| constraint.role == Role::Equation).count().max(1);
-        let ours = knob("ppp", 2.0) * parameters as f64 / (equations as f64).powf(knob("eqpow", 0.7));
+        let ours = knob("ppp", 1.5) * parameters as f64 / (equations as f64).powf(knob("eqpow", 0.7));
         let per_equation = points.map_or(ours, |points| points as f64);
         let count = |(index, density): (usize, &f64)| match system.constraints[index].role {
             Role::Equation if points.is_some() => per_equation,
             Role::Equation => per_equation * density,
             Role::Condition => (per_equation / 8.0).max(knob("mincond", 64.0)) * density,
-            Role::Data => (4.0 * parameters as f64).max(2000.0),
+            Role::Data => DATA_ROWS as f64,
         };
         self.0.iter().enumerate().map(count).map(|count| count.ceil() as usize).collect()
     }
 
+    /// After the networks have grown, which brings more points by itself.
+    pub fn relax(&mut self) {
+        self.0.iter_mut().for_each(|density| *density = density.powf(knob("relax", 0.5)));
+    }
+
     /// Gives more points to each constraint that is met much better on its own points than on others.
     ///
-    /// The arguments are weighted mean squares. Gives whether any was raised.
-    pub fn answer_overfitting(&mut self, trained: &[f64], held_out: &[f64]) -> bool {
+    /// The arguments are weighted mean squares.
+    pub fn answer_overfitting(&mut self, trained: &[f64], held_out: &[f64]) {
         let total: f64 = trained.iter().take(held_out.len()).sum();
-        let mut raised = false;
         for ((density, trained), held_out) in self.0.iter_mut().zip(trained).zip(held_out) {
-            if *held_out > knob("overfit", 4.0) * trained && *held_out > 0.5 * total && *density < MAX_DENSITY {
-                *density *= 1.25;
-                raised = true;
+            if *held_out > knob("overfit", 4.0) * trained && *held_out > 0.5 * total {
+                *density = (*density * 1.25).min(MAX_DENSITY);
             }
         }
-        raised
     }
 }
 

@@ -4,11 +4,18 @@
 //! compared with those from when the held-out residual was several times larger, and there is no estimate until it
 //! has fallen that far.
 
+use super::balance::weighted_size;
 use crate::model::piece::Piece;
 use crate::vector::{distance, spread, worst};
 
 /// A field or unknown counts as zero only when it is known to be below this fraction of its natural scale.
 const SURELY_ZERO: f64 = 1e-5;
+
+/// How far the residual must have fallen before there is an estimate.
+const LEAST_FALL: f64 = 5.0;
+
+/// The margin on an error that is scaled down in proportion to the residual.
+pub(super) const SAFETY: f64 = 3.0;
 
 /// The state of training at one time, on points that it never trains on.
 #[derive(Clone, Debug)]
@@ -21,9 +28,14 @@ pub(super) struct Record {
     pub unknowns: Vec<f64>,
 }
 
-/// What a record's fields and unknowns are measured against where they are constant or zero.
+/// What changes are measured against, where a field's or an unknown's own size will not do.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Yardsticks {
+    /// For each field, its scale if it is constant or zero.
     pub fields: Vec<f64>,
+    /// For each field, the least spread to use: a window of time in which it has died down does not set the standard.
+    pub floors: Vec<f64>,
+    /// For each unknown, its scale if it is zero.
     pub unknowns: Vec<f64>,
 }
 
@@ -35,24 +47,29 @@ pub(super) struct History {
 }
 
 impl Record {
-    /// The relative change of each field and then of each unknown, from `other` to this.
-    pub fn changes(&self, other: &Self, yardsticks: &Yardsticks) -> Vec<f64> {
+    /// The largest relative change of any field or unknown, from `other` to this.
+    pub fn change(&self, other: &Self, yardsticks: &Yardsticks) -> f64 {
         let relative = |change: f64, size: f64, natural: f64| {
             let is_zero = size.max(change) <= SURELY_ZERO * natural && change > 0.3 * size;
             if change == 0.0 { 0.0 } else { change / if is_zero { natural } else { size } }
         };
-        let fields = self.fields.iter().zip(&other.fields).zip(&yardsticks.fields);
+        let field = |(index, (now, then)): (usize, (&Vec<f64>, &Vec<f64>))| {
+            let floor = yardsticks.floors.get(index).copied().unwrap_or(0.0);
+            relative(distance(now, then), spread(now).max(floor), yardsticks.fields[index])
+        };
         let unknowns = self.unknowns.iter().zip(&other.unknowns).zip(&yardsticks.unknowns);
-        let fields = fields.map(|((now, then), natural)| relative(distance(now, then), spread(now), *natural));
-        fields.chain(unknowns.map(|((now, then), natural)| relative((now - then).abs(), now.abs(), *natural))).collect()
+        let unknowns = unknowns.map(|((now, then), natural)| relative((now - then).abs(), now.abs(), *natural));
+        worst(self.fields.iter().zip(&other.fields).enumerate().map(field).chain(unknowns))
     }
 }
 
 impl History {
-    /// Keeps the record if it is the best so far. `residual` weighs mean squares as training now does.
-    pub fn offer(&mut self, record: Record, piece: &Piece, residual: impl Fn(&Record) -> f64) {
-        let size = residual(&record);
-        if !size.is_finite() || self.best.as_ref().is_some_and(|(best, _)| residual(best) <= size) {
+    /// Keeps the record if it is the best so far, under the `weights` that training now uses.
+    pub fn offer(&mut self, record: Record, piece: &Piece, weights: &[f64]) {
+        let residual = |record: &Record| weighted_size(weights, &record.mean_squares);
+        if !residual(&record).is_finite()
+            || self.best.as_ref().is_some_and(|(best, _)| residual(best) <= residual(&record))
+        {
             return;
         }
         if let Some((beaten, _)) = self.best.replace((record, piece.clone()))
@@ -62,17 +79,49 @@ impl History {
         }
     }
 
-    /// The estimated error of the best record.
-    pub fn estimate(&self, yardsticks: &Yardsticks, residual: impl Fn(&Record) -> f64) -> Option<f64> {
+    /// The estimated error of the best record. Near a jump or a kink, errors fall more slowly than residuals do.
+    pub fn estimate(&self, weights: &[f64], yardsticks: &Yardsticks, is_rough: bool) -> Option<f64> {
         let (best, _) = self.best.as_ref()?;
-        let now = residual(best);
-        let residual = &residual;
-        let since = |factor: f64| self.earlier.iter().rev().filter(move |record| residual(record) >= factor * now);
-        let change = |record: &Record| worst(best.changes(record, yardsticks));
-        let recent_change = change(since(3.0).next()?);
-        // The error per unit of residual that earlier records turned out to have.
-        let sensitivity = since(5.0).take(3).map(|record| change(record) / residual(record)).reduce(f64::max)?;
-        log::trace!("A {recent_change:.1e} B {:.1e}", 3.0 * now * sensitivity);
-        Some(worst([recent_change, 3.0 * now * sensitivity, now]))
+        let now = weighted_size(weights, &best.mean_squares);
+        let falls =
+            self.earlier.iter().rev().map(|record| (record, weighted_size(weights, &record.mean_squares) / now));
+        let since = |least: f64| falls.clone().filter(move |(_, fall)| *fall >= least);
+        since(LEAST_FALL).next()?;
+        // Each change is about the error that the earlier record had.
+        let scaled_down =
+            worst(since(2.0).take(3).map(|(record, fall)| SAFETY * best.change(record, yardsticks) / fall));
+        let unscaled = best.change(since(3.0).next()?.0, yardsticks);
+        Some(worst([scaled_down, unscaled * if is_rough { 1.0 } else { 0.5 }, now]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The estimate after records with these residuals, of a field whose errors are these multiples of its spread.
+    fn estimate(course: &[(f64, f64)]) -> Option<f64> {
+        let piece = Piece { until: None, networks: vec![], scales: vec![], unknowns: vec![], parameters: vec![] };
+        let mut history = History::default();
+        for (residual, error) in course {
+            let fields = vec![vec![300.0 - 1.0 + error, 300.0 + 1.0 + error]];
+            history.offer(Record { mean_squares: vec![residual * residual], fields, unknowns: vec![] }, &piece, &[1.0]);
+        }
+        history.estimate(&[1.0], &Yardsticks { fields: vec![0.0], ..Yardsticks::default() }, false)
+    }
+
+    #[test]
+    fn an_error_that_falls_with_the_residual_is_bounded_and_not_by_much() {
+        let course: Vec<_> =
+            (0..12).map(|halvings| (1e-3 * 0.5f64.powi(halvings), 0.1 * 0.5f64.powi(halvings))).collect();
+        let ratio = estimate(&course).unwrap() / course[11].1;
+        assert!((1.0..4.0).contains(&ratio), "{ratio}");
+    }
+
+    #[test]
+    fn a_stall_is_not_taken_for_success() {
+        assert_eq!(estimate(&[(1e-3, 0.2), (9e-4, 0.2), (8e-4, 0.2), (7.9e-4, 0.2)]), None);
+        let stalled = [(1e-1, 0.9), (1e-3, 0.2), (8e-4, 0.2), (7e-4, 0.2), (6e-4, 0.2)];
+        assert!(estimate(&stalled).unwrap() > 0.2);
     }
 }

@@ -1,60 +1,67 @@
-//! When a wider network would reach the tolerance sooner, and when nothing would.
+//! When wider networks would reach the goal sooner, and when nothing would.
 
-use super::{Supervisor, knob};
+use super::balance::weighted_size;
+use super::knob;
 
+/// Rounds at the first size. Each later size gets one more, since its steps cost more and it has further to go.
+const FIRST_PATIENCE: usize = 3;
+
+/// Networks stay as they are if the goal is no more than this many rounds away.
+const NEAR: f64 = 6.0;
+
+/// A size that takes less than this off the logarithm of the residual has been fruitless.
+const FRUITFUL: f64 = 0.15;
+
+/// Networks that cannot grow have stalled once this many rounds have been fruitless.
+const STALL_ROUNDS: usize = 30;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Decision {
     GoOn,
-    Widen(usize),
+    Widen,
     Stall,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Growth {
-    width: usize,
-    max_width: usize,
-    /// The best mean squares at the start of this width, and after each round since.
+    /// The best mean squares after each round at this size, and before its first.
     rounds: Vec<Vec<f64>>,
-    /// Widths in a row that brought next to nothing.
+    widenings: usize,
+    /// Fruitless sizes in a row.
     fruitless: usize,
 }
 
 impl Growth {
-    pub fn new(width: usize, max_width: usize) -> Self {
-        Self { width, max_width, rounds: Vec::new(), fruitless: 0 }
-    }
-
-    /// After a round of steps. `shortfall` is the estimate over the tolerance.
-    pub fn decide(
-        &mut self,
-        best: Vec<f64>,
-        residual: impl Fn(&[f64]) -> f64,
-        shortfall: Option<f64>,
-        overfitted: bool,
-        supervisor: &Supervisor,
-    ) -> Decision {
-        let now = residual(&best);
-        self.rounds.push(best);
+    /// After a round of steps. `shortfall` is the factor by which the goal is missed.
+    pub fn decide(&mut self, best: &[f64], weights: &[f64], shortfall: Option<f64>, can_widen: bool) -> Decision {
+        self.rounds.push(best.to_vec());
+        let done = self.rounds.len() - 1;
         let gain_over =
-            |rounds: usize| Some((residual(&self.rounds[self.rounds.len().checked_sub(rounds + 1)?]) / now).ln());
-        let span = (knob("span", 3.0) as usize).max(self.rounds.len() / 3);
-        let Some(rate) = gain_over(span).map(|gain| gain / span as f64) else { return Decision::GoOn };
-        let rounds_left = shortfall.unwrap_or(100.0).ln() / rate.max(1e-9);
-        if overfitted || rate > knob("rate", 0.2) || rounds_left < knob("left", 15.0) {
+            |rounds: usize| (weighted_size(weights, &self.rounds[done - rounds]) / weighted_size(weights, best)).ln();
+        if done
+            < knob("patience", FIRST_PATIENCE as f64) as usize + (self.widenings as f64 * knob("more", 1.0)) as usize
+        {
             return Decision::GoOn;
         }
-        let wider = (self.width as f64 * knob("widen", 1.4)).round() as usize;
-        let cost = (wider as f64 / self.width as f64).powi(6);
-        if wider > self.max_width || !supervisor.has_time_for(25.0 * cost) {
-            let is_stuck = gain_over(20).is_some_and(|gain| gain < 0.02);
-            return if is_stuck { Decision::Stall } else { Decision::GoOn };
+        let recent = (done / 3).max(2).min(done);
+        let rate = gain_over(recent) / recent as f64;
+        if shortfall.is_some_and(|shortfall| shortfall.ln() < knob("near", NEAR) * rate) || rate > knob("rate", 0.7) {
+            return Decision::GoOn;
         }
-        let gain = gain_over(self.rounds.len() - 1).unwrap_or(0.0);
-        self.fruitless = if gain < 0.1 { self.fruitless + 1 } else { 0 };
-        if self.fruitless >= 2 {
+        let is_fruitful = |rounds| gain_over(rounds) > FRUITFUL;
+        if !can_widen {
+            return if done < STALL_ROUNDS || is_fruitful((done / 2).max(STALL_ROUNDS)) {
+                Decision::GoOn
+            } else {
+                Decision::Stall
+            };
+        }
+        self.fruitless = if self.widenings == 0 || is_fruitful(done) { 0 } else { self.fruitless + 1 };
+        if self.fruitless == 2 {
             return Decision::Stall;
         }
-        self.rounds.drain(..self.rounds.len() - 1);
-        self.width = wider;
-        Decision::Widen(wider)
+        self.widenings += 1;
+        self.rounds.drain(..done);
+        Decision::Widen
     }
 }

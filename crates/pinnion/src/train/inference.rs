@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::measurements::{along, chi_square, factor_lightly};
 use super::objective::Objective;
 use crate::vector::{dot, moved, product};
 use crate::{Result, Unknown};
@@ -28,8 +29,9 @@ pub(crate) struct Inference {
     pub warnings: Vec<String>,
 }
 
-/// Judges the unknowns at the objective's parameters. `chi_square` is the sum of the squared misfits of all measurements.
-pub(super) fn infer(objective: &mut Objective, chi_square: f64) -> Result<Inference> {
+/// Judges the unknowns at the objective's parameters.
+pub(super) fn infer(objective: &mut Objective) -> Result<Inference> {
+    let chi_square = chi_square(objective)?;
     let problem = objective.system.problem;
     let mut inference = Inference::default();
     let names: Vec<&str> =
@@ -100,12 +102,8 @@ impl Sensitivity {
     fn measure(objective: &mut Objective, count: usize, all_rows: usize) -> Result<Option<Self>> {
         let (linear, weights) = objective.linearise()?;
         let (parameters, first) = (objective.piece.parameters.clone(), objective.program.layout.scalars().start);
-        let mut damping = DAMPING * linear.diagonal.iter().sum::<f64>();
-        while !objective.backend.factor(&vec![damping; parameters.len()])? {
-            damping *= 10.0;
-            if !(damping > 0.0 && damping < 1.0) {
-                return Ok(None);
-            }
+        if !factor_lightly(objective.backend, &linear.diagonal, DAMPING)? {
+            return Ok(None);
         }
         let physical_rows: usize = objective.points.rows()[..objective.system.physical()].iter().sum();
         let weighted = product(&linear.residuals, &weights);
@@ -118,11 +116,9 @@ impl Sensitivity {
             let mut unit = vec![0.0; parameters.len()];
             unit[first + index] = 1.0;
             let column = objective.backend.solve(&unit)?;
-            let step = 1e-5 / dot(&column, &column).sqrt();
-            let ahead = objective.residuals(&moved(&parameters, step, &column))?;
-            let behind = objective.residuals(&moved(&parameters, -step, &column))?;
+            let moves = along(objective.backend, &objective.points, &parameters, &unit)?;
             let slope = objective.piece.unknowns[index].at(parameters[first + index]).1;
-            let pull = |row: usize| slope * squared_weights[row] * (ahead[row] - behind[row]) / (2.0 * step);
+            let pull = |row: usize| slope * squared_weights[row] * moves[row];
             pulls.push((physical_rows..weights.len()).map(pull).collect::<Vec<f64>>());
             inverse.push(column[first..first + count].to_vec());
         }

@@ -1,23 +1,35 @@
-//! One step of Levenberg-Marquardt with geodesic acceleration.
+//! One step of Levenberg-Marquardt that follows the curve of the valley.
+//!
+//! A network's loss has long, bent valleys, which a straight step soon leaves. Geodesic acceleration bends the step to
+//! second order, and chord iterations then pull its end back to the valley's floor. Both reuse the factorisation, so
+//! they cost passes over the points and no product of the Jacobian with itself.
 
+use super::anderson::Anderson;
 use super::knob;
 use super::objective::Objective;
 use crate::Result;
 use crate::vector::{dot, moved, product};
 
-/// The fraction of a step over which the residuals' curvature along it is measured.
-const PROBE: f64 = 0.1;
-
-/// Times that the damping is raised before a step is given up.
-const MAX_TRIES: usize = 12;
+const FIRST_DAMPING: f64 = 1e-3;
 
 /// Relative to the trace of the normal matrix. Any less is lost in its rounding.
 const LEAST_DAMPING: f64 = 1e-17;
 
+/// Times that the damping is raised before a step is given up.
+const MAX_TRIES: usize = 12;
+
+/// The fraction of a step over which the residuals' curvature along it is measured.
+const PROBE: f64 = 0.1;
+
+const MAX_CHORDS: usize = 8;
+
+/// A step that gains this share of what the linear model promised is not worth improving.
+const GOOD_GAIN: f64 = 0.5;
+
 #[derive(Clone, Debug)]
 pub(super) struct Levenberg {
     pub damping: f64,
-    /// How much of the damping each parameter gets. Empty for all alike.
+    /// How much of the damping each parameter gets. Those past its end get all of it.
     pub stiffness: Vec<f64>,
 }
 
@@ -29,105 +41,126 @@ pub(super) struct Step {
     pub ratio: f64,
 }
 
+#[derive(Clone)]
 struct Trial {
     parameters: Vec<f64>,
     residuals: Vec<f64>,
     loss: f64,
 }
 
+/// A search from one point, with the normal equations there factored.
+struct Search<'a, 'b> {
+    objective: &'a mut Objective<'b>,
+    start: &'a Trial,
+    squared_weights: &'a [f64],
+    damping: Vec<f64>,
+}
+
 impl Levenberg {
     pub fn new() -> Self {
-        Self { damping: knob("lambda", 1e-3), stiffness: Vec::new() }
+        Self { damping: FIRST_DAMPING, stiffness: Vec::new() }
     }
 
     /// Moves the objective's parameters, unless no move lowers the loss.
     pub fn step(&mut self, objective: &mut Objective) -> Result<Step> {
         let (linear, weights) = objective.linearise()?;
         let squared_weights = product(&weights, &weights);
-        let loss_of = |residuals: &[f64]| dot(&product(residuals, residuals), &squared_weights);
-        let (start, loss) = (objective.piece.parameters.clone(), loss_of(&linear.residuals));
+        let start = Trial::new(objective.piece.parameters.clone(), linear.residuals, &squared_weights);
         let trace: f64 = linear.diagonal.iter().sum();
-        self.stiffness.resize(start.len(), 1.0);
-
-        for _ in 0..if loss > 0.0 && (loss + trace).is_finite() { MAX_TRIES } else { 0 } {
-            self.damping = self.damping.max(LEAST_DAMPING * trace).min(1e3 * trace);
-            let damping: Vec<f64> = self.stiffness.iter().zip(&linear.diagonal).map(|(stiffness, d)| stiffness * self.damping * (d * start.len() as f64 / trace + 1e-3).powf(if *stiffness == 1.0 && self.stiffness[0] == 1.0 { knob("marq", 0.0) } else { 0.0 })).collect();
-            if !objective.backend.factor(&damping)? {
-                self.damping *= 4.0;
-                continue;
-            }
-            // Both are negated: the path is `start - α·velocity - α²/2·acceleration`.
-            let velocity = objective.backend.solve(&linear.gradient)?;
-            let ahead = objective.residuals(&moved(&start, -PROBE, &velocity))?;
-            let behind = objective.residuals(&moved(&start, PROBE, &velocity))?;
-            let bend = |row: usize| (ahead[row] - 2.0 * linear.residuals[row] + behind[row]) / (PROBE * PROBE);
-            let cotangent: Vec<f64> = (0..weights.len()).map(|row| squared_weights[row] * bend(row)).collect();
-            let pull = objective.backend.pullback(&objective.points.loaded, &start, &cotangent)?;
-            let acceleration = objective.backend.solve(&pull)?;
-            let promised = dot(&velocity, &linear.gradient) + dot(&product(&velocity, &velocity), &damping);
-
-            let mut best: Option<Trial> = None;
-            let mut full_gain = 0.0;
-            for length in [1.0, 0.5, 0.25] {
-                let parameters = moved(&moved(&start, -length, &velocity), -0.5 * length * length, &acceleration);
-                let residuals = objective.residuals(&parameters)?;
-                let mut trial = Trial { loss: loss_of(&residuals), parameters, residuals };
-                if length == 1.0 && self.stiffness[0] == 1.0 {
-                    let (mut at, mut at_residuals) = (trial.parameters.clone(), trial.residuals.clone());
-                    let mut memory: Vec<(Vec<f64>, Vec<f64>, Vec<f64>)> = Vec::new();
-                    let mut last: Option<(Vec<f64>, Vec<f64>, Vec<f64>)> = None;
-                    let mut strikes = 0;
-                    for _ in 0..knob("chord", 6.0) as usize {
-                        if !trial.loss.is_finite() || loss - trial.loss > knob("chordgain", 0.75) * promised { break; }
-                        let pull = objective.backend.pullback(&objective.points.loaded, if knob("fresh", 0.0) > 0.0 { &at } else { &start }, &product(&squared_weights, &at_residuals))?;
-                        let pull = moved(&pull, 1.0, &product(&damping, &moved(&at, -1.0, &start)));
-                        let correction = objective.backend.solve(&pull)?;
-                        let plain = moved(&at, -1.0, &correction);
-                        let mut next = plain.clone();
-                        if knob("anderson", 1.0) > 0.0 {
-                            if let Some((p, c, n)) = &last {
-                                let (mut dp, mut dc, mut dn) = (moved(&pull, -1.0, p), moved(&correction, -1.0, c), moved(&plain, -1.0, n));
-                                for (p, c, n) in &memory {
-                                    let f = dot(&dp, c) / dot(p, c);
-                                    (dp, dc, dn) = (moved(&dp, -f, p), moved(&dc, -f, c), moved(&dn, -f, n));
-                                }
-                                if dot(&dp, &dc) > 0.0 { memory.push((dp, dc, dn)); }
-                            }
-                            for (p, c, n) in &memory { next = moved(&next, -dot(&pull, c) / dot(p, c), n); }
-                            last = Some((pull, correction, plain));
-                        }
-                        at = next;
-                        at_residuals = objective.residuals(&at)?;
-                        let next_loss = loss_of(&at_residuals);
-                        if next_loss < trial.loss { trial = Trial { loss: next_loss, parameters: at.clone(), residuals: at_residuals.clone() } } else { strikes += 1; if strikes > knob("strikes", 1.0) as usize || !next_loss.is_finite() { break } }
-                    }
-                }
-                if length == 1.0 {
-                    full_gain = (loss - trial.loss) / promised;
-                }
-                if trial.loss < best.as_ref().map_or(loss, |best| best.loss) {
-                    best = Some(trial);
-                } else if best.is_some() {
-                    break;
-                }
-                if full_gain > 0.5 {
-                    break;
+        let can_move = start.loss > 0.0 && trace > 0.0 && (start.loss + trace).is_finite();
+        for _ in (0..MAX_TRIES).filter(|_| can_move) {
+            self.damping = self.damping.clamp(knob("floor", LEAST_DAMPING) * trace, 1e3 * trace);
+            let stiffness = self.stiffness.iter().chain(std::iter::repeat(&1.0)).take(start.parameters.len());
+            let damping: Vec<f64> = stiffness.map(|stiffness| stiffness * self.damping).collect();
+            if objective.backend.factor(&damping)? {
+                let mut search = Search { objective, start: &start, squared_weights: &squared_weights, damping };
+                let (best, gain) = search.descend(&linear.gradient)?;
+                if best.loss < start.loss {
+                    self.damping *= match gain {
+                        0.75.. => knob("down2", 0.25),
+                        0.25.. => knob("down", 0.6),
+                        _ => 2.0,
+                    };
+                    objective.piece.parameters = best.parameters;
+                    return Ok(Step { residuals: best.residuals, ratio: best.loss / start.loss });
                 }
             }
-            let Some(best) = best else {
-                self.damping *= 4.0;
-                continue;
-            };
-            self.damping *= if full_gain > 0.75 {
-                knob("down2", 0.5)
-            } else if full_gain > 0.25 {
-                knob("down", 0.5)
-            } else {
-                knob("up", 2.0)
-            };
-            objective.piece.parameters = best.parameters;
-            return Ok(Step { residuals: best.residuals, ratio: best.loss / loss });
+            self.damping *= 4.0;
         }
-        Ok(Step { residuals: linear.residuals, ratio: 1.0 })
+        self.damping = self.damping.min(FIRST_DAMPING);
+        Ok(Step { residuals: start.residuals, ratio: 1.0 })
+    }
+}
+
+impl Trial {
+    fn new(parameters: Vec<f64>, residuals: Vec<f64>, squared_weights: &[f64]) -> Self {
+        let loss = dot(&product(&residuals, &residuals), squared_weights);
+        Self { parameters, residuals, loss: if loss.is_nan() { f64::INFINITY } else { loss } }
+    }
+}
+
+impl Search<'_, '_> {
+    fn trial(&mut self, parameters: Vec<f64>) -> Result<Trial> {
+        let residuals = self.objective.residuals(&parameters)?;
+        Ok(Trial::new(parameters, residuals, self.squared_weights))
+    }
+
+    /// `Jᵀ W² rows`, with the Jacobian of the start.
+    fn pullback(&mut self, rows: &[f64]) -> Result<Vec<f64>> {
+        let Objective { backend, points, .. } = self.objective;
+        Ok(backend.pullback(&points.loaded, &self.start.parameters, &product(self.squared_weights, rows))?)
+    }
+
+    /// The best point found, and the share of its promise that the full step kept.
+    fn descend(&mut self, gradient: &[f64]) -> Result<(Trial, f64)> {
+        let start = self.start;
+        // Both are negated: the path is `start - α·velocity - α²/2·acceleration`.
+        let velocity = self.objective.backend.solve(gradient)?;
+        let acceleration = self.acceleration(&velocity)?;
+        let along =
+            |alpha: f64| moved(&moved(&start.parameters, -alpha, &velocity), -0.5 * alpha * alpha, &acceleration);
+        let promised = dot(&velocity, gradient) + dot(&product(&velocity, &velocity), &self.damping);
+
+        let good_loss = start.loss - knob("chordgain", GOOD_GAIN) * promised;
+        let full = self.trial(along(1.0))?;
+        let mut best = self.return_to_valley(full, good_loss)?;
+        let gain = (start.loss - best.loss) / promised;
+        for alpha in [0.5, 0.25].into_iter().filter(|_| gain < GOOD_GAIN) {
+            let shorter = self.trial(along(alpha))?;
+            if shorter.loss < best.loss {
+                best = shorter;
+            } else if best.loss < start.loss {
+                break;
+            }
+        }
+        Ok((best, gain))
+    }
+
+    fn acceleration(&mut self, velocity: &[f64]) -> Result<Vec<f64>> {
+        let ahead = self.objective.residuals(&moved(&self.start.parameters, -PROBE, velocity))?;
+        let behind = self.objective.residuals(&moved(&self.start.parameters, PROBE, velocity))?;
+        let bend = |(row, here): (usize, &f64)| (ahead[row] - 2.0 * here + behind[row]) / (PROBE * PROBE);
+        let pull = self.pullback(&self.start.residuals.iter().enumerate().map(bend).collect::<Vec<_>>())?;
+        Ok(self.objective.backend.solve(&pull)?)
+    }
+
+    /// Seeks the step `δ` with `Jᵀ W² r(start + δ) + λδ = 0`, which the plain step solves only for a linear `r`.
+    fn return_to_valley(&mut self, mut current: Trial, good_loss: f64) -> Result<Trial> {
+        let (mut best, mut mixer, mut setbacks) = (current.clone(), Anderson::default(), 0);
+        for _ in 0..knob("chord", MAX_CHORDS as f64) as usize {
+            if best.loss <= good_loss || current.loss.is_infinite() || setbacks == 2 {
+                break;
+            }
+            let stretch = product(&self.damping, &moved(&current.parameters, -1.0, &self.start.parameters));
+            let imbalance = moved(&self.pullback(&current.residuals)?, 1.0, &stretch);
+            let correction = self.objective.backend.solve(&imbalance)?;
+            current = self.trial(mixer.next(&current.parameters, imbalance, correction))?;
+            if current.loss < best.loss {
+                best = current.clone();
+            } else {
+                setbacks += 1;
+            }
+        }
+        Ok(best)
     }
 }

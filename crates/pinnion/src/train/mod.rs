@@ -1,30 +1,39 @@
 //! From a problem to trained pieces.
 
+mod advice;
+mod anderson;
 mod architecture;
+mod balance;
 mod collocation;
 mod estimate;
 mod fit;
 mod growth;
 mod inference;
 mod levenberg;
+mod measurements;
+mod monitor;
 mod objective;
 mod pilot;
+mod plan;
 mod scaling;
 mod supervisor;
 mod system;
 
 use pinnion_problem::Problem;
 
-use architecture::Design;
-use fit::Fit;
-use growth::Growth;
+use architecture::{Design, skeleton};
+use fit::{Effort, Ending, Fit, Goal};
+use inference::Inference;
+use pilot::Pilot;
+use plan::Plan;
 pub(crate) use supervisor::{Supervisor, Watcher};
 use system::System;
 
 use crate::device::Opening;
 use crate::model::piece::Piece;
 use crate::random::Seed;
-use crate::{Result, Status};
+use crate::{DeviceChoice, Result, Status};
+use pinnion_engine::Precision;
 
 pub(super) fn knob(name: &str, default: f64) -> f64 {
     static KNOBS: std::sync::LazyLock<std::collections::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
@@ -43,39 +52,58 @@ pub(crate) struct Outcome {
     pub pieces: Vec<Piece>,
     pub status: Status,
     pub estimate: Option<f64>,
-    pub inference: inference::Inference,
-    pub device: String,
+    pub inference: Inference,
     pub advice: Option<String>,
 }
 
-pub(crate) fn train(
-    problem: &Problem,
-    device: Opening,
-    tolerance: f64,
-    seed: Seed,
-    supervisor: &mut Supervisor,
-) -> Result<Outcome> {
+/// What the user asks of a run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub device: DeviceChoice,
+    pub precision: Precision,
+    pub tolerance: f64,
+    pub seed: Seed,
+}
+
+/// A program with all the derivatives and functions that training `problem` will use.
+pub(crate) fn typical_program(problem: &Problem) -> Result<std::sync::Arc<pinnion_engine::Program>> {
     let system = System::new(problem)?;
-    let pilot = pilot::run(&system, seed.of("pilot", 0))?;
-    let mut device = device.finish()?;
-    let frequency = if knob("freq", 0.0) > 0.0 {
-        knob("freq", 0.0)
-    } else {
-        pilot.frequency.clamp(knob("minfreq", 0.7), knob("maxfreq", 2.0))
-    };
-    let design = Design { width: knob("width", architecture::FIRST_WIDTH as f64) as usize, frequency };
-    let mut piece = design.build(&system, |inputs| design.hidden(&system, inputs), seed.of("weights", 0));
-    Design::wake_outputs(&mut piece, seed.of("outputs", 0));
-    piece.scales = pilot.scales;
-    let growth = Growth::new(design.width, if problem.network.layers.is_some() { 0 } else { 64 });
-    let mut fit = Fit::new(&system, &mut *device.backend, piece, design, growth, seed)?;
-    let status = fit.run(tolerance, supervisor)?;
-    let piece = fit.history.best.as_ref().map_or(&fit.objective.piece, |(_, piece)| piece).clone();
-    let estimate = fit.estimate();
-    fit.objective.replace_piece(piece.clone())?;
-    let residuals = fit.objective.residuals(&piece.parameters)?;
-    let chi_square =
-        fit.objective.points.split(&residuals)[system.physical()..].iter().map(|r| crate::vector::dot(r, r)).sum();
-    let inference = inference::infer(&mut fit.objective, chi_square)?;
-    Ok(Outcome { pieces: vec![piece], status, estimate, inference, device: device.name(), advice: None })
+    Ok(system.program(&skeleton(&system, &Design::sized(&system, 300, 1.0).hidden(&system))))
+}
+
+/// Trains, and also gives the name of the device.
+pub(crate) fn train(problem: &Problem, request: Request, supervisor: &mut Supervisor) -> Result<(Outcome, String)> {
+    let Request { tolerance, seed, .. } = request;
+    let system = System::new(problem)?;
+    plan::check_memory(&system, request.device != DeviceChoice::Cpu && pinnion_device::driver_version().is_ok())?;
+    let opening = Opening::start(request.device, request.precision, Some(typical_program(problem)?));
+    let pilot = Pilot::run(&system, seed.of("pilot", 0))?;
+    let mut engine = opening.finish()?;
+    let (plan, device) = (Plan::new(&system, &engine), engine.name());
+
+    let frequency = if knob("freq", 0.0) > 0.0 { knob("freq", 0.0) } else { pilot.frequency.clamp(2.0, 4.0) };
+    let design = Design::sized(&system, plan.first, frequency);
+    let piece = pilot.hand_over(&system, design, &mut *engine.backend, seed)?;
+    let mut fit = Fit::new(&system, &mut *engine.backend, piece, design, seed)?;
+    let ending =
+        fit.run(&Goal::Tolerance(tolerance), Effort { max_parameters: plan.largest, give_up: None }, supervisor)?;
+    let Ending::With(status) = ending else { unreachable!() };
+    Ok((conclude(&mut fit, status)?, device))
+}
+
+fn conclude(fit: &mut Fit, mut status: Status) -> Result<Outcome> {
+    let mut estimate = fit.estimate();
+    let inference = inference::infer(&mut fit.objective)?;
+    if inference.unknowns.values().any(|unknown| !unknown.determined)
+        && matches!(status, Status::Converged | Status::Stalled)
+    {
+        (status, estimate) = (Status::Undetermined, None);
+    }
+    Ok(Outcome {
+        pieces: vec![fit.objective.piece.clone()],
+        status,
+        estimate,
+        inference,
+        advice: advice::advise(fit, status)?,
+    })
 }

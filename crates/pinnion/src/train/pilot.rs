@@ -3,70 +3,109 @@
 //! The pilot is a sum of fixed random sines. Fitting it is linear for a linear problem, so it finds the answer's size in
 //! a few steps however wrong the first guess was.
 
-use pinnion_lang::Activation;
+use pinnion_engine::Backend;
+use pinnion_lang::{Activation, Expr};
+use pinnion_problem::Optimizer;
 
-use super::architecture::Design;
+use super::architecture::{Design, skeleton};
 use super::collocation::draw_all;
 use super::knob;
 use super::levenberg::Levenberg;
 use super::objective::Objective;
 use super::scaling::Sizes;
-use super::system::{Role, System};
-use crate::model::piece::{Hidden, Piece, Scale, host_backend};
+use super::system::{Constraint, Role, Source, System};
+use crate::model::piece::{Hidden, Piece, host_backend};
 use crate::random::Seed;
 use crate::sample::Sample;
-use crate::vector::{dot, mean_square};
+use crate::vector::dot;
 use crate::{Error, Result};
 
 const FREQUENCIES: [f64; 3] = [2.0, 0.7, 6.0];
+const SINES_PER_COORDINATE: usize = 20;
 const PROBES: usize = 256;
+const IMITATION_STEPS: usize = 4;
 const MAX_PASSES: usize = 4;
 const STEPS_PER_PASS: usize = 4;
+
+/// Enough damping to pick the smoothest of many fits, and little enough to find the only one.
+const SMOOTHING_DAMPING: f64 = 1e-4;
+const SOLVING_DAMPING: f64 = 1e-12;
 
 /// Damping that holds a parameter still.
 const FROZEN: f64 = 1e40;
 
 pub(super) struct Pilot {
-    pub scales: Vec<Scale>,
+    piece: Piece,
+    /// That of the sines which fitted best.
     pub frequency: f64,
 }
 
-pub(super) fn run(system: &System, seed: Seed) -> Result<Pilot> {
-    let probes = system.probes(PROBES, seed.of("probes", 0));
-    let mut best: Option<(Pilot, Vec<f64>, Vec<f64>)> = None;
-    for frequency in FREQUENCIES {
-        let design = Design { width: knob("pilotwidth", 40.0) as usize, frequency };
-        let sines = |inputs: &[_]| {
-            vec![Hidden {
-                width: if inputs.len() == 1 { design.width / 2 } else { design.width },
-                activation: Activation::Sin,
-            }]
-        };
-        let mut piece = design.build(system, sines, seed.of("sines", 0));
-        if let Some((first, ..)) = &best {
-            piece.scales.clone_from(&first.scales);
-        }
-        piece = leave_zero(system, piece, seed)?;
+impl Pilot {
+    pub fn run(system: &System, seed: Seed) -> Result<Self> {
+        let probes = system.probes(PROBES, seed.of("probes", 0));
+        let width = SINES_PER_COORDINATE * system.problem.domain.axes().len().min(2);
+        let sines = skeleton(system, &[Hidden { width, activation: Activation::Sin }]);
+        let start = |frequency| Design { width, depth: 1, frequency }.fill(sines.clone(), system, seed.of("sines", 0));
+
         // The conditions alone give the levels, at which the equations are more likely to make sense than at zero.
-        let conditions = system.without(Role::Equation);
-        if best.is_none() && !conditions.constraints.is_empty() {
-            let (fitted, ..) = fit(&conditions, piece.clone(), &probes, 1e-4, seed)?;
-            if first_not_finite(system, &fitted, seed)?.is_none() {
-                piece = fitted;
+        let mut first = leave_zero(system, start(FREQUENCIES[0]), seed)?;
+        let conditions =
+            system.with(system.constraints.iter().filter(|one| one.role != Role::Equation).cloned().collect());
+        if !conditions.constraints.is_empty() {
+            let fitted = fit(&conditions, first.clone(), &probes, SMOOTHING_DAMPING, seed)?.piece;
+            if first_flaw(system, &fitted, seed)?.is_none() {
+                first = fitted;
             }
         }
-        let (piece, weights, misfits) = fit(system, piece, &probes, knob("pilotdamp", 1e-12), seed)?;
-        log::debug!("pilot at frequency {frequency}: loss {:.2e}, {:?}", dot(&weights, &misfits), piece.scales);
-        let pilot = Pilot { scales: piece.scales, frequency };
-        best = match best {
-            Some((other, judge, theirs)) if dot(&judge, &misfits).total_cmp(&(0.5 * dot(&judge, &theirs))).is_ge() => {
-                Some((other, judge, theirs))
+        let Fitted { piece, weights, mean_squares } = fit(system, first, &probes, SOLVING_DAMPING, seed)?;
+        let (mut best, mut loss) = (Self { piece, frequency: FREQUENCIES[0] }, dot(&weights, &mean_squares));
+        for &frequency in &FREQUENCIES[1..] {
+            let piece = Piece { scales: best.piece.scales.clone(), ..start(frequency) };
+            let Ok(piece) = leave_zero(system, piece, seed) else { continue };
+            let other = fit(system, piece, &probes, SOLVING_DAMPING, seed)?;
+            if dot(&weights, &other.mean_squares) < 0.5 * loss {
+                loss = dot(&weights, &other.mean_squares);
+                best = Self { piece: other.piece, frequency };
             }
-            Some((_, judge, _)) => Some((pilot, judge, misfits)),
-            None => Some((pilot, weights, misfits)),
-        };
+        }
+        log::debug!("the pilot chose the frequency {} and the scales {:?}", best.frequency, best.piece.scales);
+        Ok(best)
     }
-    Ok(best.expect("there is a frequency").0)
+
+    /// Fresh networks on the pilot's scales, roughly fitted to its fields.
+    ///
+    /// Random weights would have wild derivatives, which the first steps may cure by silencing the whole network.
+    pub fn hand_over(&self, system: &System, design: Design, backend: &mut dyn Backend, seed: Seed) -> Result<Piece> {
+        let mut piece = design.fill(skeleton(system, &design.hidden(system)), system, seed.of("weights", 0));
+        Design::wake_outputs(&mut piece, seed.of("outputs", 0));
+        piece.scales.clone_from(&self.piece.scales);
+        if system.problem.train.optimizer.is_some_and(|optimizer| optimizer != Optimizer::GaussNewton) {
+            return Ok(piece);
+        }
+        let mut samples = system.probes(2 * PROBES, seed.of("probes", 1));
+        let values = self.piece.evaluate(&system.fields().into_iter().zip(&samples).collect::<Vec<_>>())?;
+        samples.iter_mut().zip(values).for_each(|(sample, values)| sample.slots = vec![values]);
+        let imitate = |(field, sample): (Expr, &Sample)| Constraint {
+            label: String::new(),
+            role: Role::Condition,
+            residual: field - Expr::slot(0),
+            source: Source::Table(sample.points.clone().into(), sample.slots[0].clone().into()),
+        };
+        let imitation = system.with(system.fields().into_iter().zip(&samples).map(imitate).collect());
+        let mut objective = Objective::new(&imitation, backend, piece, samples)?;
+        let mut optimiser = Levenberg::new();
+        for _ in 0..knob("distil", IMITATION_STEPS as f64) as usize {
+            optimiser.step(&mut objective)?;
+        }
+        Ok(objective.piece)
+    }
+}
+
+struct Fitted {
+    piece: Piece,
+    /// Of each constraint, on new points.
+    weights: Vec<f64>,
+    mean_squares: Vec<f64>,
 }
 
 fn samples(system: &System, seed: Seed) -> Result<Vec<Sample>> {
@@ -75,7 +114,7 @@ fn samples(system: &System, seed: Seed) -> Result<Vec<Sample>> {
 }
 
 /// The first constraint whose residual or slope is not finite, or that is unmet and that no small change would move.
-fn first_not_finite(system: &System, piece: &Piece, seed: Seed) -> Result<Option<(usize, bool)>> {
+fn first_flaw(system: &System, piece: &Piece, seed: Seed) -> Result<Option<(usize, bool)>> {
     let mut backend = host_backend();
     let mut objective = Objective::new(system, &mut *backend, piece.clone(), samples(system, seed)?)?;
     let (linear, _) = objective.linearise()?;
@@ -98,7 +137,7 @@ fn leave_zero(system: &System, piece: Piece, seed: Seed) -> Result<Piece> {
             Design::wake_outputs(&mut moved, seed);
             moved.scales.iter_mut().for_each(|scale| scale.spread *= 0.1);
         }
-        match first_not_finite(system, &moved, seed)? {
+        match first_flaw(system, &moved, seed)? {
             None => return Ok(moved),
             Some((_, false)) => finite = finite.or(Some(moved)),
             Some((index, true)) => culprit = index,
@@ -110,14 +149,8 @@ fn leave_zero(system: &System, piece: Piece, seed: Seed) -> Result<Piece> {
     })
 }
 
-/// Fits the last layers and rescales until the scales settle. Also gives each constraint's weight and mean square.
-fn fit(
-    system: &System,
-    piece: Piece,
-    probes: &[Sample],
-    damping: f64,
-    seed: Seed,
-) -> Result<(Piece, Vec<f64>, Vec<f64>)> {
+/// Fits the last layers and rescales until the scales settle.
+fn fit(system: &System, piece: Piece, probes: &[Sample], damping: f64, seed: Seed) -> Result<Fitted> {
     let layout = piece.layout();
     let mut stiffness = vec![FROZEN; layout.size()];
     for network in layout.networks() {
@@ -135,15 +168,21 @@ fn fit(
             }
         }
         let values = objective.piece.evaluate(&system.fields().into_iter().zip(probes).collect::<Vec<_>>())?;
-        match Sizes::measure(system, &objective.piece, &values)?
-            .rescaled(&objective.piece, if pass == 0 { 1.0 } else { 1.5 })
-        {
+        match Sizes::measure(system, &objective.piece, &values)?.rescaled(
+            &objective.piece,
+            if pass == 0 { 1.0 } else { 1.5 },
+            true,
+        ) {
             Some(rescaled) => objective.replace_piece(rescaled)?,
             None => break,
         }
     }
     objective.replace_samples(samples(system, seed.of("held out", 0))?)?;
-    let (linear, _) = objective.linearise()?;
-    let misfits = objective.points.split(&linear.residuals).into_iter().map(mean_square).collect();
-    Ok((objective.piece.clone(), objective.weights(), misfits))
+    objective.row_weights()?;
+    let residuals = objective.residuals(&objective.piece.parameters.clone())?;
+    Ok(Fitted {
+        weights: objective.weights(),
+        mean_squares: objective.mean_squares(&residuals),
+        piece: objective.piece,
+    })
 }

@@ -51,17 +51,22 @@ impl Sizes {
     }
 
     /// The same function on these scales, if any field is more than `slack` times out of its present one.
-    pub fn rescaled(&self, piece: &Piece, slack: f64) -> Option<Piece> {
-        let scales = || (0..piece.scales.len()).filter_map(|field| Some((field, self.scale(field)?)));
-        let misfits = |(field, new): (usize, Scale)| {
-            let old = piece.scales[field];
+    ///
+    /// Scales shrink only where these sizes are `trusted`: a network that has not yet found its field is small too.
+    pub fn rescaled(&self, piece: &Piece, slack: f64, trusted: bool) -> Option<Piece> {
+        let wanted = |(field, old): (usize, &Scale)| {
+            let Scale { level, spread } = self.scale(field).unwrap_or(*old);
+            Scale { level, spread: if trusted { spread } else { spread.max(old.spread) } }
+        };
+        let scales: Vec<Scale> = piece.scales.iter().enumerate().map(wanted).collect();
+        let misfits = |(new, old): (&Scale, &Scale)| {
             new.spread > slack * old.spread
                 || old.spread > slack * new.spread
                 || (new.level - old.level).abs() > slack * new.spread
         };
-        scales().any(misfits).then(|| {
+        scales.iter().zip(&piece.scales).any(misfits).then(|| {
             let mut piece = piece.clone();
-            scales().for_each(|(field, scale)| piece.rescale(field, scale));
+            scales.into_iter().enumerate().for_each(|(field, scale)| piece.rescale(field, scale));
             piece
         })
     }

@@ -47,9 +47,10 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    pub fn note(&mut self, error_estimate: Option<f64>, residual: f64) {
+    pub fn note(&mut self, error_estimate: Option<f64>, residual: Option<f64>) {
+        let error_estimate = error_estimate.filter(|estimate| estimate.is_finite());
         self.progress =
-            Progress { error_estimate, residual: Some(residual).filter(|size| size.is_finite()), ..self.progress };
+            Progress { error_estimate, residual: residual.filter(|size| size.is_finite()), ..self.progress };
         self.history.push(self.progress);
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use pinnion_engine::Program;
 use pinnion_geometry::{AxisKind, Place, Points, Sampler};
-use pinnion_lang::Expr;
+use pinnion_lang::{Expr, Symbol};
 use pinnion_problem::{Measurements, Problem, Statement};
 
+use crate::model::piece::Piece;
 use crate::random::Seed;
 use crate::sample::Sample;
 use crate::vector::spread;
@@ -55,15 +57,41 @@ impl<'a> System<'a> {
         Ok(Self { problem, constraints, regions: problem.fields.iter().map(region).collect::<Result<_>>()? })
     }
 
-    /// The same, without the constraints of one role.
-    pub fn without(&self, role: Role) -> Self {
-        let constraints = self.constraints.iter().filter(|constraint| constraint.role != role).cloned().collect();
-        Self { constraints, regions: self.regions.clone(), ..*self }
-    }
-
     pub fn range(&self, axis: usize) -> (f64, f64) {
         let axis = &self.problem.domain.axes()[axis];
         (axis.low, axis.high)
+    }
+
+    /// The same fields under other constraints.
+    pub fn with(&self, constraints: Vec<Constraint>) -> Self {
+        Self { constraints, regions: self.regions.clone(), ..*self }
+    }
+
+    /// A term for each constraint, and then one for the value of each field.
+    pub fn program(&self, piece: &Piece) -> Arc<Program> {
+        let residuals = self.constraints.iter().map(|constraint| constraint.residual.clone());
+        piece.program(&residuals.chain(self.fields()).collect::<Vec<_>>())
+    }
+
+    pub fn time_axis(&self) -> Option<usize> {
+        self.problem.domain.axes().iter().position(|axis| axis.kind == AxisKind::Time)
+    }
+
+    /// Whether some equation is not linear in the fields.
+    pub fn is_nonlinear(&self) -> bool {
+        let bends = |residual: &Expr| {
+            residual
+                .field_terms()
+                .into_iter()
+                .any(|term| !residual.partial(&Symbol::Field(term)).field_terms().is_empty())
+        };
+        self.constraints.iter().any(|constraint| constraint.role == Role::Equation && bends(&constraint.residual))
+    }
+
+    /// Whether the solution may have features far smaller than its domain.
+    pub fn may_form_fronts(&self) -> bool {
+        let has_space = self.problem.domain.axes().iter().any(|axis| axis.kind == AxisKind::Space);
+        self.problem.rough || (has_space && self.time_axis().is_some() && self.is_nonlinear())
     }
 
     /// How many constraints are not measurements.
@@ -87,14 +115,12 @@ impl<'a> System<'a> {
         Ok(match &self.constraints[constraint].source {
             Source::Place(sampler) => Sample::at(sampler.draw(count, seed.0)),
             Source::Integral(sampler) => self.integral_rows(sampler, count, seed),
-            Source::Table(points, values) => {
-                let rows = if count < values.len() {
-                    rand::seq::index::sample(&mut seed.generator(), values.len(), count).into_vec()
-                } else {
-                    (0..values.len()).collect()
-                };
-                let slots = vec![rows.iter().map(|&row| values[row]).collect()];
-                Sample { points: points.select(&rows), slots, points_per_row: 1 }
+            Source::Table(_, values) if count < values.len() => {
+                let rows = rand::seq::index::sample(&mut seed.generator(), values.len(), count).into_vec();
+                self.constraints[constraint].measurements(&rows)
+            }
+            Source::Table(_, values) => {
+                self.constraints[constraint].measurements(&(0..values.len()).collect::<Vec<_>>())
             }
         })
     }
@@ -146,6 +172,21 @@ impl Constraint {
         let unit = units.into_iter().find(|unit| *unit > 1e-14 * size).unwrap_or(1.0);
         let source = Source::Table(data.points.clone(), data.values.clone());
         Self { label: data.label.clone(), role: Role::Data, residual: (&data.quantity - Expr::slot(0)) / unit, source }
+    }
+
+    /// The length of its table, if it has one.
+    pub fn measured_rows(&self) -> usize {
+        if let Source::Table(_, values) = &self.source { values.len() } else { 0 }
+    }
+
+    /// These rows of its table.
+    pub fn measurements(&self, rows: &[usize]) -> Sample {
+        let Source::Table(points, values) = &self.source else { return Sample::at(Points::default()) };
+        Sample {
+            points: points.select(rows),
+            slots: vec![rows.iter().map(|&row| values[row]).collect()],
+            points_per_row: 1,
+        }
     }
 
     /// Whether drawing again gives other points, among which the worst can be preferred.

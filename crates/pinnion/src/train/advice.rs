@@ -1,0 +1,53 @@
+//! What to tell a user whose run did not converge.
+
+use super::fit::Fit;
+use crate::{Result, Status};
+
+/// Where the error of the fit's piece lies, and what to try.
+pub(super) fn advise(fit: &mut Fit, status: Status) -> Result<Option<String>> {
+    let problem = fit.objective.system.problem;
+    let reachable =
+        fit.estimate().filter(|estimate| *estimate < 0.1).map(|estimate| 10f64.powf(estimate.log10().ceil()));
+    let looser = reachable.map_or(String::new(), |tolerance| format!(", or accept `--tolerance {tolerance:.0e}`"));
+    let remedy = match status {
+        Status::Converged => return Ok(None),
+        Status::Undetermined => {
+            return Ok(Some(
+                "help: measure something that tells the unknowns apart, or fix one of them in `[define]`".into(),
+            ));
+        }
+        Status::Interrupted => "run it again, and let it finish".to_owned(),
+        Status::TimeLimit => format!("raise `--time-limit` or use a GPU{looser}"),
+        Status::IterationLimit => format!("raise `iterations` in `[train]`{looser}"),
+        Status::Stalled if problem.network.layers.is_some() => {
+            format!("remove `layers` from `[network]`, so that the network can grow{looser}")
+        }
+        Status::Stalled if problem.rough => format!("smooth the jumps and kinks in the conditions and sources{looser}"),
+        Status::Stalled if reachable.is_some() => {
+            format!("the arithmetic or a sharp feature there sets a limit: try another `--seed`{looser}")
+        }
+        Status::Stalled => {
+            "check that the statements there can all hold, and that they have only one solution".to_owned()
+        }
+    };
+    let Some((constraint, share, point)) =
+        fit.monitor.worst_place(&mut fit.objective)?.filter(|(_, share, _)| share.is_finite())
+    else {
+        return Ok(Some(format!("help: {remedy}")));
+    };
+    let constraint = &fit.objective.system.constraints[constraint];
+    let place: Vec<String> = problem
+        .domain
+        .axes()
+        .iter()
+        .zip(point)
+        .map(|(axis, value)| format!("{} = {}", axis.name, rounded(value)))
+        .collect();
+    let place = if constraint.is_continuous() { format!(", worst near {}", place.join(", ")) } else { String::new() };
+    Ok(Some(format!("note: {:.0}% of the residual is in {}{place}\nhelp: {remedy}", 100.0 * share, constraint.label)))
+}
+
+fn rounded(value: f64) -> String {
+    let three_digits: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    format!("{three_digits:?}").trim_end_matches(".0").to_owned()
+}

@@ -1,0 +1,108 @@
+//! The weights of the loss, which make the units of each statement irrelevant.
+//!
+//! A row's sensitivity is the length of its row of the Jacobian. Each constraint is divided by its typical sensitivity,
+//! so that all blocks of the Jacobian have about the same size. Weighing by the residuals instead lets a hard
+//! constraint be given up for the easy ones.
+
+use super::knob;
+use super::system::{Role, System};
+use crate::sample::Resident;
+use crate::vector::{dot, mean, product};
+
+/// The weight of a condition, where an equation has one.
+const CONDITION_SHARE: f64 = 0.3;
+
+/// How far the gains move towards each new measurement, in the logarithm.
+const TRACKING: f64 = 0.05;
+
+/// The quantile of a constraint's sensitivities above which rows are levelled down to it.
+const LEVELLED_ABOVE: f64 = 0.7;
+
+#[derive(Clone, Debug)]
+pub(super) struct Balance {
+    /// For each constraint, a moving average of its mean squared sensitivity. Empty until measured.
+    gains: Vec<f64>,
+    /// For each row, the factor that levels it. Empty until the present points have been measured.
+    levels: Vec<f64>,
+    /// Whether the most sensitive rows are levelled. They lie in fronts, and would otherwise drown all the rest.
+    /// It must wait until the solution has its shape, or training hides its errors in false fronts.
+    pub is_levelling: bool,
+    /// The weight of all measurements together.
+    pub data_share: f64,
+}
+
+impl Balance {
+    pub fn new() -> Self {
+        Self { gains: Vec::new(), levels: Vec::new(), is_levelling: false, data_share: 1.0 }
+    }
+
+    pub fn forget_gains(&mut self) {
+        self.gains.clear();
+    }
+
+    pub fn forget_points(&mut self) {
+        self.levels.clear();
+    }
+
+    /// Whether it must [`observe`](Self::observe) before it can weigh rows.
+    pub fn is_blind(&self) -> bool {
+        self.gains.is_empty() || (self.is_levelling && self.levels.is_empty())
+    }
+
+    /// Takes in the squared sensitivity of each row.
+    pub fn observe(&mut self, system: &System, points: &Resident, row_squares: &[f64]) {
+        let blocks = points.split(row_squares);
+        let level = |(index, block): (usize, &&[f64])| levels(block, self.is_levelling && index < system.physical());
+        self.levels = blocks.iter().enumerate().flat_map(level).collect();
+        let levelled = product(row_squares, &product(&self.levels, &self.levels));
+        let blocks = points.split(&levelled);
+        let (physical, measured) = blocks.split_at(system.physical());
+        // Measurements share one gain, since least squares fixes their weights among themselves.
+        let shared = mean(&measured.concat());
+        let seen = physical.iter().map(|block| mean(block)).chain(measured.iter().map(|_| shared));
+        let rate = if self.gains.is_empty() { 1.0 } else { knob("ema", TRACKING) };
+        self.gains.resize(blocks.len(), 1.0);
+        for (gain, seen) in self.gains.iter_mut().zip(seen).filter(|(_, seen)| seen.is_normal()) {
+            *gain = gain.powf(1.0 - rate) * seen.powf(rate);
+        }
+    }
+
+    /// The factor of each constraint's mean squared residual in the loss, given how many rows each has.
+    pub fn weights(&self, system: &System, rows: &[usize]) -> Vec<f64> {
+        let data_rows: usize = rows[system.physical()..].iter().sum();
+        let share = |index: usize| match system.constraints[index].role {
+            Role::Equation => 1.0,
+            Role::Condition => knob("cond", CONDITION_SHARE),
+            Role::Data => self.data_share * rows[index] as f64 / data_rows as f64,
+        };
+        self.gains.iter().enumerate().map(|(index, gain)| share(index) / gain).collect()
+    }
+
+    /// The factor of each row's residual.
+    pub fn row_weights(&self, system: &System, rows: &[usize]) -> Vec<f64> {
+        let blocks = self.weights(system, rows).into_iter().zip(rows);
+        let even = blocks.flat_map(|(weight, &rows)| std::iter::repeat_n((weight / rows as f64).sqrt(), rows));
+        even.zip(self.levels.iter().chain(std::iter::repeat(&1.0))).map(|(even, level)| even * level).collect()
+    }
+}
+
+/// The weighted size of the residuals of some first constraints, from the mean square of each.
+pub(super) fn weighted_size(weights: &[f64], mean_squares: &[f64]) -> f64 {
+    dot(weights, mean_squares).sqrt()
+}
+
+fn levels(squares: &[f64], is_levelled: bool) -> Vec<f64> {
+    if !is_levelled || squares.is_empty() {
+        return vec![1.0; squares.len()];
+    }
+    let rank = (squares.len() as f64 * knob("quant", LEVELLED_ABOVE)) as usize;
+    let ceiling = *squares.to_vec().select_nth_unstable_by(rank, f64::total_cmp).1;
+    squares
+        .iter()
+        .map(
+            |&square| {
+                if square > ceiling && ceiling > 0.0 { (ceiling / square).powf(knob("rowpow", 1.0) / 2.0) } else { 1.0 }
+            },
+        )
+        .collect()
+}

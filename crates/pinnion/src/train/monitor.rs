@@ -1,0 +1,86 @@
+//! Watching a piece on points that it never trains on.
+
+use super::collocation::draw_all;
+use super::estimate::{History, Record, Yardsticks};
+use super::objective::Objective;
+use super::scaling::Sizes;
+use super::system::Role;
+use crate::Result;
+use crate::random::Seed;
+use crate::sample::{Resident, Sample};
+use crate::vector::mean_square;
+
+const PROBES: usize = 4096;
+const HELD_OUT_EQUATION: usize = 8192;
+const HELD_OUT_CONDITION: usize = 1024;
+
+pub(super) struct Monitor {
+    /// With its term of the program: a sample for each constraint but the measurements, and then each field's probes.
+    samples: Vec<(usize, Sample)>,
+    points: Resident,
+    pub history: History,
+    pub yardsticks: Yardsticks,
+}
+
+/// One look at the current piece.
+pub(super) struct Observation {
+    pub mean_squares: Vec<f64>,
+    pub sizes: Sizes,
+}
+
+impl Monitor {
+    pub fn new(objective: &mut Objective, seed: Seed) -> Result<Self> {
+        let system = objective.system;
+        // A line needs fewer points than a plane.
+        let thinning = if system.problem.domain.axes().len() == 1 { 4 } else { 1 };
+        let count = |role| if role == Role::Equation { HELD_OUT_EQUATION / thinning } else { HELD_OUT_CONDITION };
+        let counts: Vec<usize> = system.constraints[..system.physical()].iter().map(|one| count(one.role)).collect();
+        let probes = (system.constraints.len()..).zip(system.probes(PROBES / thinning, seed.of("probes", 0)));
+        let samples: Vec<_> =
+            draw_all(system, &counts, seed.of("held out", 0))?.into_iter().enumerate().chain(probes).collect();
+        let guesses =
+            system.problem.unknowns.iter().map(|unknown| if unknown.guess == 0.0 { 1.0 } else { unknown.guess.abs() });
+        let yardsticks = Yardsticks { unknowns: guesses.collect(), ..Yardsticks::default() };
+        Ok(Self { points: load(objective, &samples)?, samples, history: History::default(), yardsticks })
+    }
+
+    /// After the objective's program has changed.
+    pub fn reload(&mut self, objective: &mut Objective) -> Result<()> {
+        self.points = load(objective, &self.samples)?;
+        Ok(())
+    }
+
+    pub fn observe(&mut self, objective: &mut Objective) -> Result<Observation> {
+        let weights = objective.weights();
+        let Objective { system, backend, piece, .. } = objective;
+        let mut residuals = self.points.evaluate(*backend, &piece.parameters)?;
+        let mut fields = residuals.split_off(system.physical());
+        let sizes = Sizes::measure(system, piece, &fields)?;
+        self.yardsticks.fields.clone_from(&sizes.natural);
+
+        let mut unknowns = piece.unknown_values();
+        fields.truncate(system.problem.fields.iter().filter(|field| !field.hidden).count());
+        unknowns.truncate(system.problem.unknowns.iter().filter(|unknown| !unknown.hidden).count());
+        let mean_squares: Vec<f64> = residuals.iter().map(|residuals| mean_square(residuals)).collect();
+        self.history.offer(Record { mean_squares: mean_squares.clone(), fields, unknowns }, piece, &weights);
+        Ok(Observation { mean_squares, sizes })
+    }
+
+    /// The constraint with the most of the current piece's residual, its share of that, and its worst point.
+    pub fn worst_place(&self, objective: &mut Objective) -> Result<Option<(usize, f64, Vec<f64>)>> {
+        let mut residuals = self.points.evaluate(objective.backend, &objective.piece.parameters)?;
+        residuals.truncate(objective.system.physical());
+        let losses: Vec<f64> =
+            residuals.iter().zip(objective.weights()).map(|(rows, weight)| weight * mean_square(rows)).collect();
+        let largest = |values: &[f64]| (0..values.len()).max_by(|&a, &b| values[a].abs().total_cmp(&values[b].abs()));
+        Ok(largest(&losses).and_then(|constraint| {
+            let sample = &self.samples[constraint].1;
+            let point = sample.points.point(largest(&residuals[constraint])? * sample.points_per_row);
+            Some((constraint, losses[constraint] / losses.iter().sum::<f64>(), point))
+        }))
+    }
+}
+
+fn load(objective: &mut Objective, samples: &[(usize, Sample)]) -> Result<Resident> {
+    Resident::load(objective.backend, &objective.program, samples.iter().map(|(term, sample)| (*term, sample)))
+}

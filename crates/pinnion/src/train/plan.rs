@@ -1,0 +1,66 @@
+//! The sizes that suit a device, and whether a problem's own sizes fit in memory.
+
+use pinnion_engine::check_host_memory;
+use pinnion_problem::Optimizer;
+
+use super::architecture::{Design, skeleton};
+use super::collocation::{CANDIDATES, Density};
+use super::knob;
+use super::system::System;
+use crate::Result;
+use crate::device::Engine;
+
+/// Numbers of parameters.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plan {
+    /// Of each first network. A GPU takes about as long over a small step as over a tiny one.
+    pub first: usize,
+    /// Of all networks, beyond which it is better to simplify a problem that is still far from solved.
+    pub modest: usize,
+    /// Of all networks, at most.
+    pub largest: usize,
+}
+
+impl Plan {
+    pub fn new(system: &System, engine: &Engine) -> Self {
+        let on_a_line = system.problem.domain.axes().len() == 1;
+        let (first, modest, mut largest) = if engine.gpu.is_some() {
+            (knob("first", 800.0) as usize, 4000, 16_000)
+        } else {
+            (knob("first", 300.0) as usize, 1000, 8000)
+        };
+        let fits = |size: usize| match &engine.gpu {
+            Some(gpu) => 2 * normal_equation_bytes(size) < gpu.available(),
+            None => check_host_memory(2 * normal_equation_bytes(size)).is_ok(),
+        };
+        while largest > first && !fits(largest) {
+            largest = largest * 3 / 4;
+        }
+        if system.problem.network.layers.is_some() {
+            largest = 0;
+        }
+        if on_a_line {
+            Self { first: 200, modest: 400, largest: largest.min(4000) }
+        } else {
+            Self { first, modest, largest }
+        }
+    }
+}
+
+fn normal_equation_bytes(parameters: usize) -> usize {
+    parameters.saturating_mul(parameters).saturating_mul(2 * size_of::<f64>())
+}
+
+/// Refuses layers or points, stated by the user, that the host cannot hold.
+pub(super) fn check_memory(system: &System, may_use_gpu: bool) -> Result<()> {
+    let problem = system.problem;
+    let parameters = skeleton(system, &Design::sized(system, 300, 1.0).hidden(system)).layout().size();
+    let rows = Density::new(system).counts(system, parameters).into_iter().fold(0, usize::saturating_add);
+    // Coordinates, normals, columns and residuals, for every candidate.
+    let points = rows.saturating_mul(CANDIDATES * size_of::<f64>() * (4 * problem.domain.axes().len() + 4));
+    let is_gauss_newton = problem.train.optimizer.is_none_or(|optimizer| optimizer == Optimizer::GaussNewton);
+    // No GPU holds normal equations of a terabyte, so that need not wait for one to open.
+    let matrices =
+        Some(normal_equation_bytes(parameters)).filter(|bytes| is_gauss_newton && (!may_use_gpu || *bytes > 1 << 40));
+    Ok(check_host_memory(points.saturating_add(matrices.unwrap_or(0)).saturating_add(parameters.saturating_mul(256)))?)
+}
