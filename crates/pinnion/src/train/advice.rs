@@ -47,6 +47,25 @@ pub(super) fn advise(fit: &mut Fit, status: Status) -> Result<Option<String>> {
     Ok(Some(format!("note: {:.0}% of the residual is in {}{place}\nhelp: {remedy}", 100.0 * share, constraint.label)))
 }
 
+/// The same for a run in windows of time, which may have got no further than the time `reached`.
+pub(super) fn after_windows(status: Status, estimate: Option<f64>, reached: Option<f64>) -> Option<String> {
+    let place = match (reached, estimate) {
+        (Some(time), _) => {
+            format!("it is solved up to t = {}, and after that the model is only a guess", rounded(time))
+        }
+        (None, None) => "it is solved once, but a second, finer sweep is needed to know the error".to_owned(),
+        (None, Some(_)) => "errors grow from each window of time to the next".to_owned(),
+    };
+    let remedy = match status {
+        Status::Converged => return None,
+        Status::Stalled if reached.is_some() => "look for a jump, a shock or a blow-up at that time",
+        Status::Stalled => "shorten the time, or accept a larger `--tolerance`",
+        Status::IterationLimit => "raise `iterations` in `[train]`",
+        _ => "give it more time or a GPU, or shorten the time",
+    };
+    Some(format!("note: {place}\nhelp: {remedy}"))
+}
+
 fn rounded(value: f64) -> String {
     let three_digits: f64 = format!("{value:.2e}").parse().unwrap_or(value);
     format!("{three_digits:?}").trim_end_matches(".0").to_owned()

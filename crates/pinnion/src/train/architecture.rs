@@ -26,7 +26,7 @@ impl Design {
     pub fn sized(system: &System, parameters: usize, frequency: f64) -> Self {
         let depth = if knob("depth", 0.0) > 0.0 {
             knob("depth", 0.0) as usize
-        } else if system.may_form_fronts() {
+        } else if system.problem.domain.axes().len() > 1 {
             4
         } else {
             3

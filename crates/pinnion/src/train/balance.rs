@@ -10,7 +10,7 @@ use crate::sample::Resident;
 use crate::vector::{dot, mean, product};
 
 /// The weight of a condition, where an equation has one.
-const CONDITION_SHARE: f64 = 0.3;
+const CONDITION_SHARE: f64 = 1.0;
 
 /// How far the gains move towards each new measurement, in the logarithm.
 const TRACKING: f64 = 0.05;
@@ -89,6 +89,23 @@ impl Balance {
 /// The weighted size of the residuals of some first constraints, from the mean square of each.
 pub(super) fn weighted_size(weights: &[f64], mean_squares: &[f64]) -> f64 {
     dot(weights, mean_squares).sqrt()
+}
+
+/// The square of the mean size of some residuals, without the worst one in a thousand or so.
+///
+/// A local residual does harm in proportion to its integral. The mean square would instead be decided by whichever
+/// point fell nearest to a singular corner.
+pub(super) fn typical_square(residuals: &[f64]) -> f64 {
+    if knob("l1", 1.0) == 0.0 {
+        return crate::vector::mean_square(residuals);
+    }
+    let mut sizes: Vec<f64> = residuals.iter().map(|residual| residual.abs()).collect();
+    let kept = sizes.len() - sizes.len() / knob("trim", 1024.0) as usize;
+    if kept < sizes.len() && sizes.iter().all(|size| size.is_finite()) {
+        sizes.select_nth_unstable_by(kept, f64::total_cmp);
+        sizes.truncate(kept);
+    }
+    mean(&sizes).powi(2)
 }
 
 fn levels(squares: &[f64], is_levelled: bool) -> Vec<f64> {

@@ -31,7 +31,7 @@ impl Density {
     pub fn counts(&self, system: &System, parameters: usize) -> Vec<usize> {
         let points = system.problem.train.points;
         let equations = system.constraints.iter().filter(|constraint| constraint.role == Role::Equation).count().max(1);
-        let ours = knob("ppp", 1.5) * parameters as f64 / (equations as f64).powf(knob("eqpow", 0.7));
+        let ours = knob("ppp", 2.0) * parameters as f64 / (equations as f64).powf(knob("eqpow", 0.7));
         let per_equation = points.map_or(ours, |points| points as f64);
         let count = |(index, density): (usize, &f64)| match system.constraints[index].role {
             Role::Equation if points.is_some() => per_equation,
@@ -44,7 +44,7 @@ impl Density {
 
     /// After the networks have grown, which brings more points by itself.
     pub fn relax(&mut self) {
-        self.0.iter_mut().for_each(|density| *density = density.powf(knob("relax", 0.5)));
+        self.0.iter_mut().for_each(|density| *density = density.powf(knob("relax", 0.8)));
     }
 
     /// Gives more points to each constraint that is met much better on its own points than on others.

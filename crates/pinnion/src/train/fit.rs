@@ -28,6 +28,9 @@ const SHAPED: f64 = 0.1;
 /// Wider networks must have time for this many of the present steps, or they would not catch up.
 const STEPS_TO_CATCH_UP: f64 = 100.0;
 
+/// A weighted residual that double precision can hardly improve on.
+const ROUNDING: f64 = 1e-11;
+
 /// When a piece is good enough.
 #[derive(Clone, Debug)]
 pub(super) enum Goal {
@@ -111,11 +114,17 @@ impl<'a> Fit<'a> {
         self.monitor.history.best.as_ref().map(|(best, _)| &best.mean_squares[..])
     }
 
+    /// Whether the best piece's residual is down to rounding.
+    pub fn is_exact(&self) -> bool {
+        self.mean_squares().is_some_and(|squares| weighted_size(&self.objective.weights(), squares) < ROUNDING)
+    }
+
     /// The factor by which the best piece misses the goal.
     pub fn shortfall(&self, goal: &Goal) -> Option<f64> {
         let weights = self.objective.weights();
         match goal {
             Goal::Tolerance(tolerance) => Some(self.estimate()? / tolerance),
+            Goal::Residual(_) if self.is_exact() => Some(1.0),
             Goal::Residual(wanted) => {
                 Some(weighted_size(&weights, self.mean_squares()?) / weighted_size(&weights, wanted))
             }

@@ -12,8 +12,15 @@ use crate::vector::{dot, moved, product};
 
 const FIRST_DAMPING: f64 = 1e-3;
 
-/// Relative to the trace of the normal matrix. Any less is lost in its rounding.
-const LEAST_DAMPING: f64 = 1e-17;
+/// Relative to the trace of the normal matrix.
+const LEAST_DAMPING: f64 = 1e-26;
+
+/// Relative to its diagonal entry, the damping that keeps each parameter clear of the rounding in the normal matrix.
+const LEAST_GUARD: f64 = 1e-15;
+
+/// The share of the loss that is a penalty on the weights. Without it a network that is too small inflates them, and
+/// its normal equations lose all their digits.
+const DECAY: f64 = 0.1;
 
 /// Times that the damping is raised before a step is given up.
 const MAX_TRIES: usize = 12;
@@ -30,7 +37,9 @@ const GOOD_GAIN: f64 = 0.5;
 pub(super) struct Levenberg {
     pub damping: f64,
     /// How much of the damping each parameter gets. Those past its end get all of it.
-    pub stiffness: Vec<f64>,
+    stiffness: Vec<f64>,
+    decay: f64,
+    guard: f64,
 }
 
 /// What a step left behind.
@@ -48,67 +57,103 @@ struct Trial {
     loss: f64,
 }
 
+/// The weighted squares of the residuals, plus a penalty on the parameters.
+struct Loss {
+    squared_weights: Vec<f64>,
+    /// For each parameter.
+    penalties: Vec<f64>,
+}
+
 /// A search from one point, with the normal equations there factored.
 struct Search<'a, 'b> {
     objective: &'a mut Objective<'b>,
     start: &'a Trial,
-    squared_weights: &'a [f64],
+    loss: &'a Loss,
     damping: Vec<f64>,
 }
 
 impl Levenberg {
     pub fn new() -> Self {
-        Self { damping: FIRST_DAMPING, stiffness: Vec::new() }
+        Self {
+            damping: FIRST_DAMPING,
+            stiffness: Vec::new(),
+            decay: knob("decay", DECAY),
+            guard: knob("guard", LEAST_GUARD),
+        }
+    }
+
+    /// One that takes all but full Gauss-Newton steps at once, for problems that are nearly linear.
+    pub fn bold(damping: f64, stiffness: Vec<f64>) -> Self {
+        Self { damping, stiffness, decay: 0.0, ..Self::new() }
     }
 
     /// Moves the objective's parameters, unless no move lowers the loss.
     pub fn step(&mut self, objective: &mut Objective) -> Result<Step> {
         let (linear, weights) = objective.linearise()?;
-        let squared_weights = product(&weights, &weights);
-        let start = Trial::new(objective.piece.parameters.clone(), linear.residuals, &squared_weights);
+        let loss = self.loss(objective, &weights, &linear.residuals);
+        let start = loss.at(objective.piece.parameters.clone(), linear.residuals);
+        let gradient = moved(&linear.gradient, 1.0, &product(&loss.penalties, &start.parameters));
         let trace: f64 = linear.diagonal.iter().sum();
         let can_move = start.loss > 0.0 && trace > 0.0 && (start.loss + trace).is_finite();
+        self.guard = (0.7 * self.guard).max(knob("guard", LEAST_GUARD));
         for _ in (0..MAX_TRIES).filter(|_| can_move) {
-            self.damping = self.damping.clamp(knob("floor", LEAST_DAMPING) * trace, 1e3 * trace);
-            let stiffness = self.stiffness.iter().chain(std::iter::repeat(&1.0)).take(start.parameters.len());
-            let damping: Vec<f64> = stiffness.map(|stiffness| stiffness * self.damping).collect();
-            if objective.backend.factor(&damping)? {
-                let mut search = Search { objective, start: &start, squared_weights: &squared_weights, damping };
-                let (best, gain) = search.descend(&linear.gradient)?;
-                if best.loss < start.loss {
-                    self.damping *= match gain {
-                        0.75.. => knob("down2", 0.25),
-                        0.25.. => knob("down", 0.6),
-                        _ => 2.0,
-                    };
-                    objective.piece.parameters = best.parameters;
-                    return Ok(Step { residuals: best.residuals, ratio: best.loss / start.loss });
-                }
+            self.damping = self.damping.clamp(LEAST_DAMPING * trace, 1e3 * trace);
+            let of = |(index, entry): (usize, &f64)| {
+                self.damping * self.stiffness.get(index).unwrap_or(&1.0) + self.guard * entry
+            };
+            let damping: Vec<f64> = linear.diagonal.iter().enumerate().map(of).collect();
+            if !objective.backend.factor(&moved(&damping, 1.0, &loss.penalties))? {
+                self.guard *= 8.0;
+                continue;
             }
-            self.damping *= 4.0;
+            let (best, gain) = Search { objective, start: &start, loss: &loss, damping }.descend(&gradient)?;
+            if best.loss < start.loss {
+                self.damping *= match gain {
+                    0.75.. => knob("down2", 0.25),
+                    0.25.. => knob("down", 0.6),
+                    _ => 2.0,
+                };
+                objective.piece.parameters = best.parameters;
+                return Ok(Step { residuals: best.residuals, ratio: best.loss / start.loss });
+            }
+            self.damping = (4.0 * self.damping).max(0.01 * self.guard * trace / gradient.len() as f64);
         }
         self.damping = self.damping.min(FIRST_DAMPING);
         Ok(Step { residuals: start.residuals, ratio: 1.0 })
     }
+
+    /// The penalty follows the physics' part of the loss, so it fades as the fit improves. Unknowns are free of it.
+    fn loss(&self, objective: &Objective, weights: &[f64], residuals: &[f64]) -> Loss {
+        let physical_rows: usize = objective.points.rows()[..objective.system.physical()].iter().sum();
+        let weighted = product(&weights[..physical_rows], residuals);
+        let networks = &objective.piece.parameters[..objective.program.layout.scalars().start];
+        let mut penalties = vec![
+            self.decay * dot(&weighted, &weighted).min(knob("cap", 1e-6)) / dot(networks, networks);
+            networks.len()
+        ];
+        penalties.resize(objective.piece.parameters.len(), 0.0);
+        Loss { squared_weights: product(weights, weights), penalties }
+    }
 }
 
-impl Trial {
-    fn new(parameters: Vec<f64>, residuals: Vec<f64>, squared_weights: &[f64]) -> Self {
-        let loss = dot(&product(&residuals, &residuals), squared_weights);
-        Self { parameters, residuals, loss: if loss.is_nan() { f64::INFINITY } else { loss } }
+impl Loss {
+    fn at(&self, parameters: Vec<f64>, residuals: Vec<f64>) -> Trial {
+        let squares = |values: &[f64], factors| dot(&product(values, values), factors);
+        let loss = squares(&residuals, &self.squared_weights) + squares(&parameters, &self.penalties);
+        Trial { parameters, residuals, loss: if loss.is_nan() { f64::INFINITY } else { loss } }
     }
 }
 
 impl Search<'_, '_> {
     fn trial(&mut self, parameters: Vec<f64>) -> Result<Trial> {
         let residuals = self.objective.residuals(&parameters)?;
-        Ok(Trial::new(parameters, residuals, self.squared_weights))
+        Ok(self.loss.at(parameters, residuals))
     }
 
     /// `Jᵀ W² rows`, with the Jacobian of the start.
     fn pullback(&mut self, rows: &[f64]) -> Result<Vec<f64>> {
         let Objective { backend, points, .. } = self.objective;
-        Ok(backend.pullback(&points.loaded, &self.start.parameters, &product(self.squared_weights, rows))?)
+        Ok(backend.pullback(&points.loaded, &self.start.parameters, &product(&self.loss.squared_weights, rows))?)
     }
 
     /// The best point found, and the share of its promise that the full step kept.
@@ -152,7 +197,8 @@ impl Search<'_, '_> {
                 break;
             }
             let stretch = product(&self.damping, &moved(&current.parameters, -1.0, &self.start.parameters));
-            let imbalance = moved(&self.pullback(&current.residuals)?, 1.0, &stretch);
+            let decay = product(&self.loss.penalties, &current.parameters);
+            let imbalance = moved(&self.pullback(&current.residuals)?, 1.0, &moved(&stretch, 1.0, &decay));
             let correction = self.objective.backend.solve(&imbalance)?;
             current = self.trial(mixer.next(&current.parameters, imbalance, correction))?;
             if current.loss < best.loss {

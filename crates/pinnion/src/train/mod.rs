@@ -10,6 +10,7 @@ mod fit;
 mod growth;
 mod inference;
 mod levenberg;
+mod march;
 mod measurements;
 mod monitor;
 mod objective;
@@ -18,16 +19,19 @@ mod plan;
 mod scaling;
 mod supervisor;
 mod system;
+mod window;
 
 use pinnion_problem::Problem;
 
 use architecture::{Design, skeleton};
 use fit::{Effort, Ending, Fit, Goal};
 use inference::Inference;
+use march::{March, Marched};
 use pilot::Pilot;
 use plan::Plan;
 pub(crate) use supervisor::{Supervisor, Watcher};
 use system::System;
+use window::InitialValueProblem;
 
 use crate::device::Opening;
 use crate::model::piece::Piece;
@@ -46,6 +50,9 @@ pub(super) fn knob(name: &str, default: f64) -> f64 {
     });
     KNOBS.get(name).copied().unwrap_or(default)
 }
+
+/// An estimate at which modest networks show that the problem is better simplified than given larger ones.
+const HOPELESS: f64 = 0.1;
 
 /// What training found.
 pub(crate) struct Outcome {
@@ -81,14 +88,26 @@ pub(crate) fn train(problem: &Problem, request: Request, supervisor: &mut Superv
     let mut engine = opening.finish()?;
     let (plan, device) = (Plan::new(&system, &engine), engine.name());
 
-    let frequency = if knob("freq", 0.0) > 0.0 { knob("freq", 0.0) } else { pilot.frequency.clamp(2.0, 4.0) };
+    let frequency = if knob("freq", 0.0) > 0.0 { knob("freq", 0.0) } else { pilot.frequency.clamp(3.0, 5.0) };
     let design = Design::sized(&system, plan.first, frequency);
     let piece = pilot.hand_over(&system, design, &mut *engine.backend, seed)?;
+    let evolution = InitialValueProblem::recognise(&system).filter(|_| problem.network.layers.is_none());
+    let give_up = evolution.as_ref().map(|_| (plan.modest, knob("hopeless", HOPELESS)));
     let mut fit = Fit::new(&system, &mut *engine.backend, piece, design, seed)?;
-    let ending =
-        fit.run(&Goal::Tolerance(tolerance), Effort { max_parameters: plan.largest, give_up: None }, supervisor)?;
-    let Ending::With(status) = ending else { unreachable!() };
-    Ok((conclude(&mut fit, status)?, device))
+    let ending = fit.run(&Goal::Tolerance(tolerance), Effort { max_parameters: plan.largest, give_up }, supervisor)?;
+    let whole = conclude(&mut fit, if let Ending::With(status) = ending { status } else { Status::Stalled })?;
+    drop(fit);
+    let Some(problem) = evolution.filter(|_| ending == Ending::GaveUp) else { return Ok((whole, device)) };
+
+    log::info!("one network cannot span the whole time, so it is solved in windows");
+    let march = March { problem, backend: &mut *engine.backend, design, plan, seed };
+    let Marched { mut pieces, status, estimate } = { march }.run(tolerance, supervisor)?;
+    let reached = pieces.last().map_or(Some(system.range(system.time_axis().unwrap_or(0)).0), |piece| piece.until);
+    if reached.is_some() {
+        pieces.extend(whole.pieces);
+    }
+    let advice = advice::after_windows(status, estimate, reached);
+    Ok((Outcome { pieces, status, estimate, inference: Inference::default(), advice }, device))
 }
 
 fn conclude(fit: &mut Fit, mut status: Status) -> Result<Outcome> {

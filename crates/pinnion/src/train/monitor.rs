@@ -1,5 +1,6 @@
 //! Watching a piece on points that it never trains on.
 
+use super::balance::typical_square;
 use super::collocation::draw_all;
 use super::estimate::{History, Record, Yardsticks};
 use super::objective::Objective;
@@ -61,7 +62,7 @@ impl Monitor {
         let mut unknowns = piece.unknown_values();
         fields.truncate(system.problem.fields.iter().filter(|field| !field.hidden).count());
         unknowns.truncate(system.problem.unknowns.iter().filter(|unknown| !unknown.hidden).count());
-        let mean_squares: Vec<f64> = residuals.iter().map(|residuals| mean_square(residuals)).collect();
+        let mean_squares: Vec<f64> = residuals.iter().map(|residuals| typical_square(residuals)).collect();
         self.history.offer(Record { mean_squares: mean_squares.clone(), fields, unknowns }, piece, &weights);
         Ok(Observation { mean_squares, sizes })
     }

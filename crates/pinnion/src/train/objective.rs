@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use pinnion_engine::{Backend, Linearisation, Program};
 
-use super::balance::Balance;
+use super::balance::{Balance, typical_square};
 use super::system::System;
 use crate::Result;
 use crate::model::piece::Piece;
 use crate::sample::{Resident, Sample};
-use crate::vector::mean_square;
 
 pub(super) struct Objective<'a> {
     pub system: &'a System<'a>,
@@ -55,7 +54,7 @@ impl<'a> Objective<'a> {
 
     /// The mean square of each constraint's part of `residuals`.
     pub fn mean_squares(&self, residuals: &[f64]) -> Vec<f64> {
-        self.points.split(residuals).into_iter().map(mean_square).collect()
+        self.points.split(residuals).into_iter().map(typical_square).collect()
     }
 
     /// Forms the normal equations at the current parameters, and gives the weight that each row had in them.

@@ -161,7 +161,7 @@ fn fit(system: &System, piece: Piece, probes: &[Sample], damping: f64, seed: See
     let mut backend = host_backend();
     let mut objective = Objective::new(system, &mut *backend, piece, samples(system, seed)?)?;
     for pass in 0..MAX_PASSES {
-        let mut optimiser = Levenberg { damping, stiffness: stiffness.clone() };
+        let mut optimiser = Levenberg::bold(damping, stiffness.clone());
         for _ in 0..STEPS_PER_PASS {
             if optimiser.step(&mut objective)?.ratio > 0.9 {
                 break;

@@ -16,6 +16,8 @@ pub(crate) struct Supervisor<'a> {
     step_limit: Option<usize>,
     watcher: &'a mut Watcher<'a>,
     progress: Progress,
+    /// While windows of time are solved, the estimate for all of them, which stands in for that of each.
+    held_estimate: Option<Option<f64>>,
     /// A moving average.
     seconds_per_step: f64,
 }
@@ -23,7 +25,17 @@ pub(crate) struct Supervisor<'a> {
 impl<'a> Supervisor<'a> {
     pub fn new(start: Instant, time_limit: f64, step_limit: Option<usize>, watcher: &'a mut Watcher<'a>) -> Self {
         let progress = Progress { iterations: 0, seconds: 0.0, parameters: 0, residual: None, error_estimate: None };
-        Self { steps: 0, history: Vec::new(), start, time_limit, step_limit, watcher, progress, seconds_per_step: 0.0 }
+        Self {
+            steps: 0,
+            history: Vec::new(),
+            start,
+            time_limit,
+            step_limit,
+            watcher,
+            progress,
+            held_estimate: None,
+            seconds_per_step: 0.0,
+        }
     }
 
     pub fn seconds(&self) -> f64 {
@@ -40,7 +52,8 @@ impl<'a> Supervisor<'a> {
         self.progress = Progress { iterations: self.steps, seconds, parameters, ..self.progress };
         if (self.watcher)(&self.progress).is_break() {
             Some(Status::Interrupted)
-        } else if self.step_limit.is_some_and(|limit| self.steps >= limit) {
+        } else if self.step_limit.or(Some(super::knob("maxit", 1e9) as usize)).is_some_and(|limit| self.steps >= limit)
+        {
             Some(Status::IterationLimit)
         } else {
             (seconds + duration > self.time_limit).then_some(Status::TimeLimit)
@@ -48,10 +61,15 @@ impl<'a> Supervisor<'a> {
     }
 
     pub fn note(&mut self, error_estimate: Option<f64>, residual: Option<f64>) {
-        let error_estimate = error_estimate.filter(|estimate| estimate.is_finite());
+        let error_estimate = self.held_estimate.unwrap_or(error_estimate).filter(|estimate| estimate.is_finite());
         self.progress =
             Progress { error_estimate, residual: residual.filter(|size| size.is_finite()), ..self.progress };
         self.history.push(self.progress);
+    }
+
+    pub fn hold_estimate(&mut self, estimate: Option<f64>) {
+        self.held_estimate = Some(estimate);
+        self.note(estimate, self.progress.residual);
     }
 
     /// Whether so many steps like the latest would end within the time limit.

@@ -7,6 +7,7 @@ use pinnion_geometry::{AxisKind, Place, Points, Sampler};
 use pinnion_lang::{Expr, Symbol};
 use pinnion_problem::{Measurements, Problem, Statement};
 
+use super::window::Window;
 use crate::model::piece::Piece;
 use crate::random::Seed;
 use crate::sample::Sample;
@@ -19,6 +20,8 @@ pub(super) struct System<'a> {
     pub constraints: Vec<Constraint>,
     /// For each field, where it exists.
     regions: Vec<Sampler>,
+    /// The span of time that all points are moved into.
+    window: Option<Window>,
 }
 
 #[derive(Clone)]
@@ -42,6 +45,8 @@ pub(super) enum Source {
     Place(Sampler),
     /// Each row sums a quadrature rule. Slot 0 is a node's weight, and slot 1 its share of what is not integrated.
     Integral(Sampler),
+    /// At the start of the window. Slot 0 is the quantity as the earlier piece has it.
+    Inherited(Sampler, Arc<Piece>, Expr),
     /// Slot 0 is the measured value.
     Table(Arc<Points>, Arc<[f64]>),
 }
@@ -54,12 +59,31 @@ impl<'a> System<'a> {
         };
         let measured = problem.measurements.iter().map(Constraint::measured);
         let constraints = problem.statements.iter().map(Constraint::stated).chain(measured).collect();
-        Ok(Self { problem, constraints, regions: problem.fields.iter().map(region).collect::<Result<_>>()? })
+        Ok(Self {
+            problem,
+            constraints,
+            window: None,
+            regions: problem.fields.iter().map(region).collect::<Result<_>>()?,
+        })
     }
 
     pub fn range(&self, axis: usize) -> (f64, f64) {
-        let axis = &self.problem.domain.axes()[axis];
-        (axis.low, axis.high)
+        let whole = &self.problem.domain.axes()[axis];
+        self.window
+            .filter(|window| window.axis == axis)
+            .map_or((whole.low, whole.high), |window| (window.start, window.end))
+    }
+
+    pub fn within(self, window: Window) -> Self {
+        Self { window: Some(window), ..self }
+    }
+
+    fn placed(&self, mut points: Points) -> Points {
+        if let Some(window) = self.window {
+            let time = &self.problem.domain.axes()[window.axis];
+            window.squeeze(&mut points, (time.low, time.high));
+        }
+        points
     }
 
     /// The same fields under other constraints.
@@ -88,12 +112,6 @@ impl<'a> System<'a> {
         self.constraints.iter().any(|constraint| constraint.role == Role::Equation && bends(&constraint.residual))
     }
 
-    /// Whether the solution may have features far smaller than its domain.
-    pub fn may_form_fronts(&self) -> bool {
-        let has_space = self.problem.domain.axes().iter().any(|axis| axis.kind == AxisKind::Space);
-        self.problem.rough || (has_space && self.time_axis().is_some() && self.is_nonlinear())
-    }
-
     /// How many constraints are not measurements.
     pub fn physical(&self) -> usize {
         self.constraints.iter().filter(|constraint| constraint.role != Role::Data).count()
@@ -106,14 +124,18 @@ impl<'a> System<'a> {
 
     /// For each field, points spread evenly over where it exists.
     pub fn probes(&self, count: usize, seed: Seed) -> Vec<Sample> {
-        self.regions.iter().map(|region| Sample::at(region.draw_evenly(count, seed.0))).collect()
+        self.regions.iter().map(|region| Sample::at(self.placed(region.draw_evenly(count, seed.0)))).collect()
     }
 
     /// Up to `count` rows of a constraint. Any prefix of them is well spread too.
     pub fn draw(&self, constraint: usize, count: usize, seed: Seed) -> Result<Sample> {
         let seed = seed.of("constraint", constraint);
         Ok(match &self.constraints[constraint].source {
-            Source::Place(sampler) => Sample::at(sampler.draw(count, seed.0)),
+            Source::Place(sampler) => Sample::at(self.placed(sampler.draw(count, seed.0))),
+            Source::Inherited(sampler, piece, quantity) => {
+                let sample = Sample::at(self.placed(sampler.draw(count, seed.0)));
+                Sample { slots: piece.evaluate(&[(quantity.clone(), &sample)])?, ..sample }
+            }
             Source::Integral(sampler) => self.integral_rows(sampler, count, seed),
             Source::Table(_, values) if count < values.len() => {
                 let rows = rand::seq::index::sample(&mut seed.generator(), values.len(), count).into_vec();
@@ -143,7 +165,7 @@ impl<'a> System<'a> {
                 instants.coordinates[axis].iter().flat_map(|&value| vec![value; nodes]).collect();
         }
         Sample {
-            points,
+            points: self.placed(points),
             slots: vec![rule.weights.repeat(rows), vec![1.0 / nodes as f64; rows * nodes]],
             points_per_row: nodes,
         }
@@ -191,6 +213,6 @@ impl Constraint {
 
     /// Whether drawing again gives other points, among which the worst can be preferred.
     pub fn is_continuous(&self) -> bool {
-        matches!(&self.source, Source::Place(sampler) if sampler.dimension() > 0)
+        matches!(&self.source, Source::Place(sampler) | Source::Inherited(sampler, ..) if sampler.dimension() > 0)
     }
 }
