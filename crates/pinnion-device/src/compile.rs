@@ -39,15 +39,21 @@ pub fn compile(source: &str, architecture: &str) -> Result<Vec<u8>, DeviceError>
     }
 }
 
-/// [`compile`] through the cache on disk.
+/// [`compile`] through the cache on disk, and whether the cubin was found there.
 ///
 /// Asking NVRTC its version would mean loading it, so the key holds the toolkit that this machine can run instead.
-pub(crate) fn compile_cached(source: &str, architecture: &str) -> Result<Vec<u8>, DeviceError> {
+pub(crate) fn compile_cached(source: &str, architecture: &str) -> Result<(Vec<u8>, bool), DeviceError> {
     let key = format!("CUDA {} {OPTIONS:?} {architecture}\n{source}", newest_toolkit());
-    match Cache::of_user() {
-        Some(cache) => cache.get_or_make(&key, || compile(source, architecture)),
-        None => compile(source, architecture),
-    }
+    let mut was_cached = true;
+    let mut make = || {
+        was_cached = false;
+        compile(source, architecture)
+    };
+    let cubin = match Cache::of_user() {
+        Some(cache) => cache.get_or_make(&key, make),
+        None => make(),
+    }?;
+    Ok((cubin, was_cached))
 }
 
 struct Program {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{CUdeviceptr, CUmemPool_attribute, CUresult};
@@ -30,6 +30,8 @@ struct Shared {
     modules: Mutex<HashMap<u128, Arc<CudaModule>>>,
     budget: AtomicUsize,
     held: AtomicUsize,
+    may_pin: AtomicBool,
+    compiled: AtomicUsize,
 }
 
 /// The state of a GPU's memory, in bytes.
@@ -74,6 +76,8 @@ impl Gpu {
             modules: Mutex::default(),
             budget: AtomicUsize::new(context.mem_get_info()?.0 / 10 * 9),
             held: AtomicUsize::new(0),
+            may_pin: AtomicBool::new(true),
+            compiled: AtomicUsize::new(0),
         })))
     }
 
@@ -104,9 +108,41 @@ impl Gpu {
         if let Some(module) = modules().get(&key) {
             return Ok(module.clone());
         }
-        let cubin = compile_cached(source, &self.device().architecture())?;
+        let (cubin, was_cached) = compile_cached(source, &self.device().architecture())?;
+        self.0.compiled.fetch_add(usize::from(!was_cached), Relaxed);
         let module = self.stream().context().load_module(Ptx::from_binary(cubin))?;
         Ok(modules().entry(key).or_insert(module).clone())
+    }
+
+    /// How many modules are loaded, and how many of them had to be compiled.
+    pub fn module_counts(&self) -> (usize, usize) {
+        (self.0.modules.lock().unwrap_or_else(PoisonError::into_inner).len(), self.0.compiled.load(Relaxed))
+    }
+
+    /// Whether copies may be staged in page-locked memory of the host, as they may at first.
+    pub fn may_pin(&self) -> bool {
+        self.0.may_pin.load(Relaxed)
+    }
+
+    /// Allows or forbids that.
+    pub fn set_may_pin(&self, may_pin: bool) {
+        self.0.may_pin.store(may_pin, Relaxed);
+    }
+
+    /// Hands the memory of dropped buffers back to the driver, so that other programs can have it.
+    pub fn trim(&self) -> Result<(), DeviceError> {
+        let context = self.stream().context();
+        self.stream().synchronize()?;
+        if context.has_async_alloc() {
+            // SAFETY: the device is open, and trimming leaves live allocations alone.
+            unsafe { result::mem_pool::trim_to(result::device::get_default_mem_pool(context.cu_device())?, 0) }?;
+        }
+        Ok(())
+    }
+
+    /// The bytes that its buffers hold. Unlike [`memory`](Self::memory), this does not ask the driver.
+    pub fn held(&self) -> usize {
+        self.0.held.load(Relaxed)
     }
 
     /// The state of its memory.

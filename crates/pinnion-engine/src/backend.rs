@@ -38,11 +38,16 @@ pub enum EngineError {
 pub struct Loaded(Box<dyn Any + Send>);
 
 impl Loaded {
-    pub(crate) fn new(resident: impl Any + Send) -> Self {
+    /// Wraps whatever a backend keeps of its points.
+    pub fn new(resident: impl Any + Send) -> Self {
         Self(Box::new(resident))
     }
 
-    pub(crate) fn resident<R: Any>(&self) -> &R {
+    /// What [`new`](Self::new) was given.
+    ///
+    /// # Panics
+    /// If another kind of backend loaded the points.
+    pub fn resident<R: Any>(&self) -> &R {
         self.0.downcast_ref().expect("points are used on the backend that loaded them")
     }
 }

@@ -4,10 +4,13 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use pinnion_device::Gpu;
-use pinnion_engine::{Backend, InstructionSet, Precision, Program, cpu_backend, cuda_backend, cuda_source};
+use pinnion_device::{DeviceError, Gpu};
+use pinnion_engine::{
+    Backend, InstructionSet, Precision, Program, ReferenceBackend, cpu_backend, cuda_backend, cuda_source,
+};
 
-use crate::{Error, ErrorKind, Result};
+use crate::budget::{Budgeted, Meter};
+use crate::{Error, ErrorKind, Options, Result};
 
 /// Rough rates in double precision, in operations a second, which decide whether a GPU is worth using.
 const CORE_RATE: f64 = 3e10;
@@ -45,16 +48,33 @@ impl FromStr for DeviceChoice {
 pub(crate) struct Engine {
     pub backend: Box<dyn Backend>,
     pub gpu: Option<Gpu>,
+    /// The most bytes that it may hold.
+    pub budget: usize,
+    pub meter: Meter,
+    /// Why it is the CPU, where a GPU was welcome.
+    pub fallback: Option<String>,
 }
 
 impl Engine {
     pub fn cpu(precision: Precision) -> Self {
-        Self { backend: cpu_backend(precision, InstructionSet::best()), gpu: None }
+        Self::host(precision, &Options::default())
+    }
+
+    pub fn host(precision: Precision, options: &Options) -> Self {
+        let budget = options.memory_bytes.unwrap_or(usize::MAX);
+        if !options.parallel_derivatives {
+            return Self::new(Box::new(ReferenceBackend::default()), None, Precision::F64, budget, options);
+        }
+        Self::new(cpu_backend(precision, InstructionSet::best()), None, precision, budget, options)
     }
 
     /// Loads the kernels for `program` too, so that a missing compiler shows now, while there is still a choice.
-    fn cuda(ordinal: usize, precision: Precision, program: Option<&Program>) -> Result<Self> {
+    fn cuda(ordinal: usize, precision: Precision, program: Option<&Program>, options: &Options) -> Result<Self> {
         let gpu = Gpu::open(ordinal)?;
+        let free = gpu.memory()?.free;
+        let budget = options.memory_bytes.unwrap_or((options.memory_fraction * free as f64) as usize).min(free);
+        gpu.set_budget(budget);
+        gpu.set_may_pin(options.pinned_memory);
         let backend = std::thread::scope(|scope| {
             let kernels =
                 scope.spawn(|| program.map(|program| gpu.module(&cuda_source(program, precision))).transpose());
@@ -62,11 +82,39 @@ impl Engine {
             kernels.join().unwrap_or(Ok(None))?;
             Ok::<_, Error>(backend)
         })?;
-        Ok(Self { backend, gpu: Some(gpu) })
+        Ok(Self::new(backend, Some(gpu), precision, budget, options))
+    }
+
+    fn new(
+        backend: Box<dyn Backend>,
+        gpu: Option<Gpu>,
+        precision: Precision,
+        budget: usize,
+        options: &Options,
+    ) -> Self {
+        let backend = Budgeted::new(backend, gpu.clone(), precision, budget, options.log_level());
+        Self { meter: backend.meter.clone(), backend: Box::new(backend), gpu, budget, fallback: None }
     }
 
     pub fn name(&self) -> String {
         self.gpu.as_ref().map_or("cpu".into(), |gpu| format!("cuda:{}", gpu.device().ordinal))
+    }
+
+    fn describe(&self, precision: Precision, options: &Options) -> String {
+        let Some(gpu) = &self.gpu else {
+            let (threads, instructions) = (rayon::current_num_threads(), InstructionSet::best().name());
+            return match options.parallel_derivatives {
+                true => format!("the CPU in {precision:?}, with {threads} threads and {instructions}"),
+                false => "the CPU in F64, one point at a time".into(),
+            };
+        };
+        let (modules, compiled) = gpu.module_counts();
+        format!(
+            "the {} in {precision:?}, with a budget of {} bytes and {modules} modules of kernels, {} from the cache",
+            gpu.device().name,
+            self.budget,
+            modules.saturating_sub(compiled)
+        )
     }
 }
 
@@ -74,36 +122,64 @@ impl Engine {
 pub(crate) struct Opening {
     choice: DeviceChoice,
     precision: Precision,
+    options: Options,
     gpu: Option<JoinHandle<Result<Engine>>>,
 }
 
 impl Opening {
     /// `program` is like those that it will run, if that is known.
     pub fn start(choice: DeviceChoice, precision: Precision, program: Option<Arc<Program>>) -> Self {
-        let threads = rayon::current_num_threads();
+        Self::for_training(choice, precision, program, &Options::default(), usize::MAX)
+    }
+
+    /// The same with options, for training on so many `points`.
+    pub fn for_training(
+        choice: DeviceChoice,
+        precision: Precision,
+        program: Option<Arc<Program>>,
+        options: &Options,
+        points: usize,
+    ) -> Self {
+        let (threads, wanted) = (rayon::current_num_threads(), options.clone());
         let open = move || {
-            let ordinal =
-                if let DeviceChoice::Cuda(ordinal) = choice { ordinal } else { faster_gpu(precision, threads)? };
-            Engine::cuda(ordinal, precision, program.as_deref())
+            if !wanted.parallel_derivatives {
+                return Err(Error::input("`parallel_derivatives` is off, which rules out a GPU"));
+            }
+            let ordinal = match choice {
+                DeviceChoice::Cuda(ordinal) => ordinal,
+                _ => faster_gpu(precision, threads, &wanted, points)?,
+            };
+            Engine::cuda(ordinal, precision, program.as_deref(), &wanted)
         };
-        Self { choice, precision, gpu: (choice != DeviceChoice::Cpu).then(|| std::thread::spawn(open)) }
+        let gpu = (choice != DeviceChoice::Cpu).then(|| std::thread::spawn(open));
+        Self { choice, precision, options: options.clone(), gpu }
     }
 
     pub fn finish(self) -> Result<Engine> {
-        let Some(gpu) = self.gpu else { return Ok(Engine::cpu(self.precision)) };
-        match gpu.join().unwrap_or_else(|_| Err(Error::new(ErrorKind::Device, "the GPU could not be opened"))) {
-            Err(reason) if self.choice == DeviceChoice::Auto => {
-                log::info!("using the CPU, since {}", reason.to_string().lines().next().unwrap_or_default());
-                Ok(Engine::cpu(self.precision))
+        let Self { choice, precision, options, gpu } = self;
+        let failed = |_| Err(Error::new(ErrorKind::Device, "the GPU could not be opened"));
+        let engine = match gpu.map(|gpu| gpu.join().unwrap_or_else(failed)) {
+            None => Engine::host(precision, &options),
+            Some(Err(reason)) if choice == DeviceChoice::Auto => {
+                let notice = format!("using the CPU, since {}", reason.to_string().lines().next().unwrap_or_default());
+                log::info!("{notice}");
+                Engine { fallback: Some(notice), ..Engine::host(precision, &options) }
             }
-            opened => opened,
-        }
+            Some(opened) => opened?,
+        };
+        log::log!(options.log_level(), "computing on {}", engine.describe(precision, &options));
+        Ok(engine)
     }
 }
 
-/// The first GPU, unless it is one of those whose double precision is slower than this CPU's.
-fn faster_gpu(precision: Precision, threads: usize) -> Result<usize> {
-    let device = &pinnion_device::devices()?[0];
+/// The GPU of the options, unless the points are few or its double precision is slower than this CPU's.
+fn faster_gpu(precision: Precision, threads: usize, options: &Options, points: usize) -> Result<usize> {
+    let least = options.min_gpu_points;
+    if points < least {
+        return Err(Error::input(format!("{points} points are fewer than the {least} of `min_gpu_points`")));
+    }
+    let (devices, ordinal) = (pinnion_device::devices()?, options.device_index);
+    let device = devices.get(ordinal).ok_or(DeviceError::NoSuchDevice { ordinal, count: devices.len() })?;
     let rate = MULTIPROCESSOR_SINGLE_RATE * device.multiprocessors as f64 / f64::from(device.f64_slowdown);
     if precision == Precision::F64 && rate < CORE_RATE * threads as f64 {
         return Err(Error::new(ErrorKind::Device, format!("the {} is slower in double precision", device.name)));

@@ -20,12 +20,15 @@
 //!
 //! A [`Solver`] sets the tolerance, the time limit and the device, and can watch or stop a run.
 
+mod budget;
 #[doc(hidden)]
 pub mod cli;
 mod csv;
 mod device;
 mod error;
 mod model;
+mod optimizer;
+mod options;
 mod points;
 mod problem;
 mod random;
@@ -38,6 +41,8 @@ mod vector;
 pub use device::DeviceChoice;
 pub use error::{Error, ErrorKind, Result};
 pub use model::Model;
+pub use optimizer::{Optimizer, Schedule};
+pub use options::Options;
 pub use problem::Problem;
 pub use solver::{Solver, solve};
 pub use summary::{Progress, Status, Summary, Unknown};

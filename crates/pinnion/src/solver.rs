@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use pinnion_engine::Precision;
+use pinnion_problem::Precision;
 
 use crate::random::Seed;
 use crate::train::{Request, Supervisor, Watcher, train};
-use crate::{DeviceChoice, Error, Model, Problem, Progress, Result, Summary};
+use crate::{DeviceChoice, Error, Model, Options, Problem, Progress, Result, Summary};
 
 const DEFAULT_TOLERANCE: f64 = 1e-4;
 const DEFAULT_TIME_LIMIT: f64 = 300.0;
@@ -98,11 +98,9 @@ impl<'a> Solver<'a> {
         }
         let time_limit =
             self.time_limit.map(|limit| limit.as_secs_f64()).or(settings.time_limit).unwrap_or(DEFAULT_TIME_LIMIT);
-        let precision = match settings.precision {
-            None | Some(pinnion_problem::Precision::F64) => Precision::F64,
-            Some(_) => Precision::F32,
-        };
-        let device = self.device.unwrap_or_else(|| stated_device(problem));
+        let options = Options::stated(&problem.device);
+        let precision = options.precision(settings.precision.unwrap_or(Precision::F64));
+        let device = self.device.unwrap_or(options.device());
         let request = Request { device, precision, tolerance, seed: Seed(self.seed.or(settings.seed).unwrap_or(0)) };
         let mut supervisor = Supervisor::new(start, time_limit, settings.iterations, &mut *self.watcher);
         let (outcome, device) = train(problem, request, &mut supervisor)?;
@@ -118,21 +116,12 @@ impl<'a> Solver<'a> {
             parameters: outcome.pieces.iter().map(|piece| piece.parameters.len()).sum(),
             unknowns: outcome.inference.unknowns,
             reduced_chi_square: outcome.inference.reduced_chi_square,
-            warnings: [self.problem.warnings(), outcome.inference.warnings].concat(),
+            warnings: [self.problem.warnings(), options.notices(settings), outcome.inference.warnings].concat(),
             advice: outcome.advice,
         };
         let mut model =
             Model { problem: self.problem.clone(), pieces: outcome.pieces, summary, history: supervisor.history };
         model.summary.true_error = model.true_error()?;
         Ok(model)
-    }
-}
-
-fn stated_device(problem: &pinnion_problem::Problem) -> DeviceChoice {
-    let settings = &problem.device;
-    if settings.enable_gpu.unwrap_or(settings.preset != Some(pinnion_problem::Preset::CpuOnly)) {
-        settings.device_index.map_or(DeviceChoice::Auto, DeviceChoice::Cuda)
-    } else {
-        DeviceChoice::Cpu
     }
 }

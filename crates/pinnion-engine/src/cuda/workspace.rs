@@ -79,7 +79,7 @@ fn staging_for<'a, T: DeviceRepr + ValidAsZeroBits + Copy + Default>(
     gpu: &Gpu,
     length: usize,
 ) -> Result<Option<&'a mut [T]>, EngineError> {
-    if length == 0 || length > STAGED.end {
+    if length == 0 || length > STAGED.end || !gpu.may_pin() {
         return Ok(None);
     }
     let pinned = match staging.take() {

@@ -17,6 +17,9 @@ pub(super) fn advise(fit: &mut Fit, status: Status) -> Result<Option<String>> {
             ));
         }
         Status::Interrupted => "run it again, and let it finish".to_owned(),
+        _ if fit.objective.system.is_first_order() => {
+            format!("remove `optimizer` from `[train]`, since Gauss-Newton goes much further{looser}")
+        }
         Status::TimeLimit => format!("raise `--time-limit` or use a GPU{looser}"),
         Status::IterationLimit => format!("raise `iterations` in `[train]`{looser}"),
         Status::Stalled if problem.network.layers.is_some() => {

@@ -37,6 +37,7 @@ impl Density {
             Role::Equation if points.is_some() => per_equation,
             Role::Equation => per_equation * density,
             Role::Condition => (per_equation / 8.0).max(knob("mincond", 64.0)) * density,
+            Role::Data if system.is_first_order() => system.constraints[index].measured_rows() as f64,
             Role::Data => DATA_ROWS as f64,
         };
         self.0.iter().enumerate().map(count).map(|count| count.ceil() as usize).collect()

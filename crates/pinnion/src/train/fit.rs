@@ -5,6 +5,7 @@ use pinnion_engine::Backend;
 use super::architecture::{Design, wider};
 use super::balance::weighted_size;
 use super::collocation::{Density, draw_all, resample};
+use super::first_order::Rounds;
 use super::growth::{Decision, Growth};
 use super::levenberg::Levenberg;
 use super::monitor::{Monitor, Observation};
@@ -61,6 +62,8 @@ pub(super) struct Fit<'a> {
     pub objective: Objective<'a>,
     pub monitor: Monitor,
     optimiser: Levenberg,
+    /// What takes the steps in its place, if the problem asks for that.
+    first_order: Option<Rounds>,
     design: Design,
     density: Density,
     growth: Growth,
@@ -78,12 +81,23 @@ impl<'a> Fit<'a> {
         design: Design,
         seed: Seed,
     ) -> Result<Self> {
-        let density = Density::new(system);
+        let (density, first_order) = (Density::new(system), Rounds::new(system, &piece, seed));
         let samples = draw_all(system, &density.counts(system, piece.parameters.len()), seed.of("points", 0))?;
         let mut objective = Objective::new(system, backend, piece, samples)?;
         let monitor = Monitor::new(&mut objective, seed)?;
         let (optimiser, growth) = (Levenberg::new(), Growth::default());
-        Ok(Self { objective, monitor, optimiser, design, density, growth, misfit: f64::INFINITY, rounds: 0, seed })
+        Ok(Self {
+            objective,
+            monitor,
+            optimiser,
+            first_order,
+            design,
+            density,
+            growth,
+            misfit: f64::INFINITY,
+            rounds: 0,
+            seed,
+        })
     }
 
     /// Trains until the goal is met or there is a reason to stop, and leaves the best piece in the objective.
@@ -152,6 +166,9 @@ impl<'a> Fit<'a> {
 
     /// Gives each constraint's mean square on the training points, and any reason to stop.
     fn steps(&mut self, supervisor: &mut Supervisor) -> Result<(Vec<f64>, Option<Status>)> {
+        if let Some(rounds) = &mut self.first_order {
+            return rounds.until_look(&mut self.objective, supervisor);
+        }
         let mut steps = 0;
         loop {
             let residuals = self.optimiser.step(&mut self.objective)?.residuals;

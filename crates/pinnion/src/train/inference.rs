@@ -22,6 +22,9 @@ const LEAST_VISIBILITY: f64 = 10.0;
 /// The misfit is reported when it lies this many standard deviations from what the stated noise would give.
 const SURPRISE: f64 = 3.5;
 
+const UNJUDGED: &str =
+    "only the optimizer `gauss-newton` checks that the data determine the unknowns, and says how well they are known";
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inference {
     pub unknowns: BTreeMap<String, Unknown>,
@@ -47,7 +50,12 @@ pub(super) fn infer(objective: &mut Objective) -> Result<Inference> {
         return Ok(inference);
     }
 
-    let sensitivity = Sensitivity::measure(objective, names.len(), rows)?;
+    let sensitivity = if objective.system.is_first_order() {
+        inference.warnings.push(UNJUDGED.into());
+        None
+    } else {
+        Sensitivity::measure(objective, names.len(), rows)?
+    };
     for (index, (name, value)) in names.iter().zip(objective.piece.unknown_values()).enumerate() {
         let mut unknown = Unknown { value, std: None, correlations: BTreeMap::new(), determined: true };
         if let Some(Sensitivity { covariance, determined }) = &sensitivity {

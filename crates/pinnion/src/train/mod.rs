@@ -6,6 +6,7 @@ mod architecture;
 mod balance;
 mod collocation;
 mod estimate;
+mod first_order;
 mod fit;
 mod growth;
 mod inference;
@@ -36,7 +37,7 @@ use window::InitialValueProblem;
 use crate::device::Opening;
 use crate::model::piece::Piece;
 use crate::random::Seed;
-use crate::{DeviceChoice, Result, Status};
+use crate::{DeviceChoice, Options, Result, Status};
 use pinnion_engine::Precision;
 
 pub(super) fn knob(name: &str, default: f64) -> f64 {
@@ -83,7 +84,8 @@ pub(crate) fn train(problem: &Problem, request: Request, supervisor: &mut Superv
     let Request { tolerance, seed, .. } = request;
     let system = System::new(problem)?;
     plan::check_memory(&system, request.device != DeviceChoice::Cpu && pinnion_device::driver_version().is_ok())?;
-    let opening = Opening::start(request.device, request.precision, Some(typical_program(problem)?));
+    let (program, options) = (Some(typical_program(problem)?), Options::stated(&problem.device));
+    let opening = Opening::for_training(request.device, request.precision, program, &options, plan::points(&system));
     let pilot = Pilot::run(&system, seed.of("pilot", 0))?;
     let mut engine = opening.finish()?;
     let (plan, device) = (Plan::new(&system, &engine), engine.name());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pinnion_engine::{Backend, Linearisation, Program};
 
 use super::balance::{Balance, typical_square};
+use super::first_order::estimate_row_squares;
 use super::system::System;
 use crate::Result;
 use crate::model::piece::Piece;
@@ -71,7 +72,10 @@ impl<'a> Objective<'a> {
     pub fn row_weights(&mut self) -> Result<Vec<f64>> {
         if self.balance.is_blind() {
             let rows = self.points.rows().iter().sum();
-            let squares = self.backend.row_squares(&self.points.loaded, &self.piece.parameters, rows)?;
+            let squares = match self.system.is_first_order() {
+                true => estimate_row_squares(self.backend, &self.points, &self.piece.parameters)?,
+                false => self.backend.row_squares(&self.points.loaded, &self.piece.parameters, rows)?,
+            };
             self.balance.observe(self.system, &self.points, &squares);
         }
         Ok(self.balance.row_weights(self.system, self.points.rows()))

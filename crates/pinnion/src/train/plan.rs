@@ -1,7 +1,6 @@
 //! The sizes that suit a device, and whether a problem's own sizes fit in memory.
 
 use pinnion_engine::check_host_memory;
-use pinnion_problem::Optimizer;
 
 use super::architecture::{Design, skeleton};
 use super::collocation::{CANDIDATES, Density};
@@ -9,6 +8,9 @@ use super::knob;
 use super::system::System;
 use crate::Result;
 use crate::device::Engine;
+
+/// The parameters of each network under a first-order optimiser, whose networks do not grow.
+const FIRST_ORDER_SIZE: usize = 2000;
 
 /// Numbers of parameters.
 #[derive(Clone, Copy, Debug)]
@@ -23,19 +25,28 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn new(system: &System, engine: &Engine) -> Self {
+        let fits = |size: usize| {
+            let bytes = 2 * normal_equation_bytes(size);
+            bytes < engine.budget && (engine.gpu.is_some() || check_host_memory(bytes).is_ok())
+        };
+        let mut plan = Self::unbounded(system, engine.gpu.is_some());
+        while plan.largest > plan.first && !fits(plan.largest) {
+            plan.largest = plan.largest * 3 / 4;
+        }
+        plan
+    }
+
+    /// With memory to spare.
+    fn unbounded(system: &System, on_gpu: bool) -> Self {
         let on_a_line = system.problem.domain.axes().len() == 1;
-        let (first, modest, mut largest) = if engine.gpu.is_some() {
+        if system.is_first_order() {
+            return Self { first: if on_a_line { 200 } else { FIRST_ORDER_SIZE }, modest: usize::MAX, largest: 0 };
+        }
+        let (first, modest, mut largest) = if on_gpu {
             (knob("first", 800.0) as usize, 4000, 16_000)
         } else {
             (knob("first", 300.0) as usize, 1000, 8000)
         };
-        let fits = |size: usize| match &engine.gpu {
-            Some(gpu) => 2 * normal_equation_bytes(size) < gpu.available(),
-            None => check_host_memory(2 * normal_equation_bytes(size)).is_ok(),
-        };
-        while largest > first && !fits(largest) {
-            largest = largest * 3 / 4;
-        }
         if system.problem.network.layers.is_some() {
             largest = 0;
         }
@@ -45,6 +56,15 @@ impl Plan {
             Self { first, modest, largest }
         }
     }
+}
+
+/// The points that training would start with on a GPU.
+pub(super) fn points(system: &System) -> usize {
+    let hidden = Design::sized(system, Plan::unbounded(system, true).first, 1.0).hidden(system);
+    Density::new(system)
+        .counts(system, skeleton(system, &hidden).layout().size())
+        .into_iter()
+        .fold(0, usize::saturating_add)
 }
 
 fn normal_equation_bytes(parameters: usize) -> usize {
@@ -58,7 +78,7 @@ pub(super) fn check_memory(system: &System, may_use_gpu: bool) -> Result<()> {
     let rows = Density::new(system).counts(system, parameters).into_iter().fold(0, usize::saturating_add);
     // Coordinates, normals, columns and residuals, for every candidate.
     let points = rows.saturating_mul(CANDIDATES * size_of::<f64>() * (4 * problem.domain.axes().len() + 4));
-    let is_gauss_newton = problem.train.optimizer.is_none_or(|optimizer| optimizer == Optimizer::GaussNewton);
+    let is_gauss_newton = !system.is_first_order();
     // No GPU holds normal equations of a terabyte, so that need not wait for one to open.
     let matrices =
         Some(normal_equation_bytes(parameters)).filter(|bytes| is_gauss_newton && (!may_use_gpu || *bytes > 1 << 40));

@@ -112,6 +112,11 @@ impl<'a> System<'a> {
         self.constraints.iter().any(|constraint| constraint.role == Role::Equation && bends(&constraint.residual))
     }
 
+    /// Whether it is trained by an optimiser that needs the gradient alone, and so must not form normal equations.
+    pub fn is_first_order(&self) -> bool {
+        self.problem.train.optimizer.is_some_and(|optimizer| optimizer != pinnion_problem::Optimizer::GaussNewton)
+    }
+
     /// How many constraints are not measurements.
     pub fn physical(&self) -> usize {
         self.constraints.iter().filter(|constraint| constraint.role != Role::Data).count()

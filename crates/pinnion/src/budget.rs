@@ -1,0 +1,274 @@
+//! A backend that keeps within a budget of memory, and measures its work.
+//!
+//! Points stay on the device while they fit in their share of the budget. The rest stay on the host, and each pass
+//! sends them over a chunk at a time.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use pinnion_device::Gpu;
+use pinnion_engine::{Backend, Batch, EngineError, Linearisation, Loaded, Precision, Program};
+
+type Result<T> = std::result::Result<T, EngineError>;
+
+/// Resident points may take one part in so many of the budget, and so may a chunk. The rest is work space.
+const POINTS_SHARE: usize = 4;
+const CHUNK_SHARE: usize = 8;
+
+/// Beyond its columns, a pass keeps a weight, a residual and a sensitivity for each point.
+const NUMBERS_PER_POINT: usize = 3;
+
+/// The work that a backend has done.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Usage {
+    /// Wall time by kind of pass, with its copies.
+    pub times: BTreeMap<&'static str, Duration>,
+    /// The most bytes held on a GPU.
+    pub peak: usize,
+}
+
+/// Reads a backend's [`Usage`].
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Meter(Arc<Mutex<Usage>>);
+
+impl Meter {
+    /// The usage since the last call.
+    pub fn take(&self) -> Usage {
+        self.with(std::mem::take)
+    }
+
+    fn with<R>(&self, work: impl FnOnce(&mut Usage) -> R) -> R {
+        work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+pub(crate) struct Budgeted {
+    inner: Box<dyn Backend>,
+    gpu: Option<Gpu>,
+    budget: usize,
+    /// The bytes that the device has for points. The CPU reads them where they are, so it has no such limit.
+    point_budget: usize,
+    number_bytes: usize,
+    resident_bytes: Arc<AtomicUsize>,
+    /// The level at which to say that points are streamed, until that has been said.
+    unannounced: Option<log::Level>,
+    pub meter: Meter,
+}
+
+enum Held {
+    Resident { loaded: Loaded, _lease: Lease },
+    Streamed { program: Arc<Program>, chunks: Vec<Vec<Batch>> },
+}
+
+/// Bytes of resident points, which are given back when this is dropped.
+struct Lease(Arc<AtomicUsize>, usize);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
+impl Budgeted {
+    pub fn new(
+        inner: Box<dyn Backend>,
+        gpu: Option<Gpu>,
+        precision: Precision,
+        budget: usize,
+        level: log::Level,
+    ) -> Self {
+        Self {
+            inner,
+            budget,
+            point_budget: if gpu.is_some() { budget } else { usize::MAX },
+            gpu,
+            number_bytes: if precision == Precision::F32 { size_of::<f32>() } else { size_of::<f64>() },
+            resident_bytes: Arc::default(),
+            unannounced: Some(level),
+            meter: Meter::default(),
+        }
+    }
+
+    fn timed<R>(&mut self, kind: &'static str, work: impl FnOnce(&mut dyn Backend) -> Result<R>) -> Result<R> {
+        let start = Instant::now();
+        let result = work(&mut *self.inner);
+        self.meter.with(|usage| {
+            *usage.times.entry(kind).or_default() += start.elapsed();
+            usage.peak = usage.peak.max(self.gpu.as_ref().map_or(0, Gpu::held));
+        });
+        result
+    }
+
+    fn row_bytes(&self, batch: &Batch) -> usize {
+        batch.points_per_row * (batch.columns.len() + NUMBERS_PER_POINT) * self.number_bytes
+    }
+
+    /// The same rows in the same order, in chunks that fit their share unless they are a single row.
+    fn cut(&self, batches: &[Batch]) -> Vec<Vec<Batch>> {
+        let capacity = self.point_budget / CHUNK_SHARE;
+        let (mut chunks, mut chunk, mut room) = (Vec::new(), Vec::new(), capacity);
+        for batch in batches {
+            let (row_bytes, mut start) = (self.row_bytes(batch), 0);
+            while start < batch.rows {
+                if room < row_bytes && !chunk.is_empty() {
+                    chunks.push(std::mem::take(&mut chunk));
+                    room = capacity;
+                }
+                let rows = (room / row_bytes).clamp(1, batch.rows - start);
+                let points = start * batch.points_per_row..(start + rows) * batch.points_per_row;
+                let columns = batch.columns.iter().map(|column| column[points.clone()].to_vec()).collect();
+                chunk.push(Batch { rows, columns, ..*batch });
+                (start, room) = (start + rows, room.saturating_sub(rows * row_bytes));
+            }
+        }
+        chunks.push(chunk);
+        chunks
+    }
+
+    /// Does `work` on each chunk of the points, with the range of its rows if that is not all of them.
+    fn each_chunk(
+        &mut self,
+        points: &Loaded,
+        kind: &'static str,
+        mut work: impl FnMut(&mut dyn Backend, &Loaded, Option<Range<usize>>) -> Result<()>,
+    ) -> Result<()> {
+        let (program, chunks) = match points.resident() {
+            Held::Resident { loaded, .. } => return self.timed(kind, |backend| work(backend, loaded, None)),
+            Held::Streamed { program, chunks } => (program, chunks),
+        };
+        let mut rows = 0..0;
+        for chunk in chunks {
+            rows = rows.end..rows.end + chunk.iter().map(|batch| batch.rows).sum::<usize>();
+            let loaded = self.timed("load", |backend| backend.load(program, chunk.clone()))?;
+            self.timed(kind, |backend| work(backend, &loaded, Some(rows.clone())))?;
+        }
+        Ok(())
+    }
+
+    /// Does `work` that forms normal equations of this size, which needs all the points at once.
+    fn all_at_once<R>(
+        &mut self,
+        points: &Loaded,
+        size: usize,
+        work: impl FnOnce(&mut dyn Backend, &Loaded) -> Result<R>,
+    ) -> Result<R> {
+        let needed = size.saturating_mul(size).saturating_mul(2 * self.number_bytes);
+        if self.gpu.is_none() && needed > self.budget {
+            return Err(EngineError::OutOfMemory { device: "CPU", needed, available: self.budget });
+        }
+        match points.resident() {
+            Held::Resident { loaded, .. } => self.timed("normal equations", |backend| work(backend, loaded)),
+            Held::Streamed { program, chunks } => {
+                let loaded = self.timed("load", |backend| backend.load(program, chunks.concat()))?;
+                self.timed("normal equations", |backend| work(backend, &loaded))
+            }
+        }
+    }
+}
+
+impl Backend for Budgeted {
+    fn load(&mut self, program: &Arc<Program>, batches: Vec<Batch>) -> Result<Loaded> {
+        let bytes: usize = batches.iter().map(|batch| batch.rows * self.row_bytes(batch)).sum();
+        if self.resident_bytes.load(Relaxed) + bytes <= self.point_budget / POINTS_SHARE {
+            let loaded = self.timed("load", |backend| backend.load(program, batches))?;
+            self.resident_bytes.fetch_add(bytes, Relaxed);
+            return Ok(Loaded::new(Held::Resident { loaded, _lease: Lease(self.resident_bytes.clone(), bytes) }));
+        }
+        let chunks = self.cut(&batches);
+        if let Some(level) = self.unannounced.take() {
+            log::log!(
+                level,
+                "{bytes} bytes of points are over their share of memory, and go in {} chunks",
+                chunks.len()
+            );
+        }
+        Ok(Loaded::new(Held::Streamed { program: program.clone(), chunks }))
+    }
+
+    fn residuals(&mut self, points: &Loaded, parameters: &[f64]) -> Result<Vec<f64>> {
+        let mut all = Vec::new();
+        self.each_chunk(points, "residuals", |backend, chunk, rows| {
+            let residuals = backend.residuals(chunk, parameters)?;
+            if rows.is_some() {
+                all.extend(residuals)
+            } else {
+                all = residuals
+            }
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    fn pullback(&mut self, points: &Loaded, parameters: &[f64], cotangent: &[f64]) -> Result<Vec<f64>> {
+        let mut total = vec![0.0; parameters.len()];
+        self.each_chunk(points, "gradient", |backend, chunk, rows| {
+            let part = backend.pullback(chunk, parameters, rows.map_or(cotangent, |rows| &cotangent[rows]))?;
+            total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
+            Ok(())
+        })?;
+        Ok(total)
+    }
+
+    fn linearise(&mut self, points: &Loaded, parameters: &[f64], weights: &[f64]) -> Result<Linearisation> {
+        self.all_at_once(points, parameters.len(), |backend, points| backend.linearise(points, parameters, weights))
+    }
+
+    fn row_squares(&mut self, points: &Loaded, parameters: &[f64], rows: usize) -> Result<Vec<f64>> {
+        self.all_at_once(points, parameters.len(), |backend, points| backend.row_squares(points, parameters, rows))
+    }
+
+    fn normal_matrix(&mut self) -> Result<Vec<f64>> {
+        self.inner.normal_matrix()
+    }
+
+    fn factor(&mut self, damping: &[f64]) -> Result<bool> {
+        self.timed("factor", |backend| backend.factor(damping))
+    }
+
+    fn solve(&mut self, right_side: &[f64]) -> Result<Vec<f64>> {
+        self.timed("solve", |backend| backend.solve(right_side))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pinnion_geometry::Points;
+    use pinnion_lang::{Activation, Expr};
+
+    use super::*;
+    use crate::model::piece::{Hidden, Input, InputMap, Net, Piece, Scale, host_backend};
+    use crate::sample::{Resident, Sample};
+    use crate::vector::distance;
+
+    #[test]
+    fn chunks_give_the_results_of_the_whole() {
+        let inputs = vec![Input { axis: 0, low: 0.0, high: 1.0, map: InputMap::Linear }];
+        let net = Net { inputs, hidden: vec![Hidden { width: 3, activation: Activation::Tanh }], fields: vec![0] };
+        let scales = vec![Scale { level: 0.0, spread: 1.0 }];
+        let piece = Piece { until: None, networks: vec![net], scales, unknowns: vec![], parameters: vec![] };
+        let wave = |count: usize| (0..count).map(|index| (index as f64).sin()).collect::<Vec<_>>();
+        let single = Sample::at(Points { coordinates: vec![wave(70)], normals: vec![] });
+        let summed = Sample { points_per_row: 7, ..single.clone() };
+        let (program, parameters) = (piece.program(&[Expr::field(0, 1)]), wave(10));
+
+        let passes = |point_budget| {
+            let whole = Budgeted::new(host_backend(), None, Precision::F64, usize::MAX, log::Level::Debug);
+            let mut backend = Budgeted { point_budget, ..whole };
+            let points = Resident::load(&mut backend, &program, [(0, &single), (0, &summed)]).unwrap().loaded;
+            assert_eq!(matches!(points.resident(), Held::Streamed { .. }), point_budget < usize::MAX);
+            [
+                backend.residuals(&points, &parameters).unwrap(),
+                backend.pullback(&points, &parameters, &wave(80)).unwrap(),
+                backend.linearise(&points, &parameters, &wave(80)).unwrap().gradient,
+            ]
+        };
+        for budget in [1, 3000, 9000] {
+            for (chunked, whole) in passes(budget).iter().zip(passes(usize::MAX)) {
+                assert!(chunked.len() == whole.len() && distance(chunked, &whole) < 1e-13);
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A first-order optimiser under `solve`: the steps between two looks, and a learning rate that looks after itself.
+
+use super::{DEFAULT_MOMENTUM, Rule, Stepped};
+use crate::model::piece::{Piece, Scale};
+use crate::random::Seed;
+use crate::train::Supervisor;
+use crate::train::objective::Objective;
+use crate::train::system::System;
+use crate::{Optimizer, Result, Schedule, Status};
+
+/// A look costs some tens of passes over the points, so looks lie at least this far apart.
+const STEPS_PER_LOOK: usize = 250;
+const EPOCHS_PER_LOOK: usize = 50;
+
+/// The learning rate is cut after this many looks without the loss falling to `PROGRESS` of its lowest.
+const PATIENCE: usize = 6;
+const PROGRESS: f64 = 0.9;
+const CUT: f64 = 0.5;
+
+/// The cut after the loss has ceased to be finite.
+const RETREAT: f64 = 0.1;
+
+pub(in crate::train) struct Rounds {
+    optimizer: Optimizer,
+    rule: Rule,
+    /// The size and the scales of the piece that the rule's memory is of.
+    known: (usize, Vec<Scale>),
+    rate: f64,
+    lowest: f64,
+    idle_looks: usize,
+    seed: Seed,
+}
+
+impl Rounds {
+    /// Absent if the problem is left to Gauss-Newton.
+    pub fn new(system: &System, piece: &Piece, seed: Seed) -> Option<Self> {
+        let optimizer = Optimizer::stated(&system.problem.train)?;
+        Some(Self {
+            optimizer,
+            rule: Rule::new(optimizer, piece.parameters.len(), DEFAULT_MOMENTUM)?,
+            known: (piece.parameters.len(), piece.scales.clone()),
+            rate: system.problem.train.learning_rate.unwrap_or(optimizer.default_rate()),
+            lowest: f64::INFINITY,
+            idle_looks: 0,
+            seed,
+        })
+    }
+
+    /// Gives each constraint's mean square on the training points, and any reason to stop.
+    pub fn until_look(
+        &mut self,
+        objective: &mut Objective,
+        supervisor: &mut Supervisor,
+    ) -> Result<(Vec<f64>, Option<Status>)> {
+        let (problem, start) = (objective.system.problem, objective.piece.parameters.clone());
+        if self.known != (start.len(), objective.piece.scales.clone()) {
+            self.restart(&objective.piece);
+        }
+        objective.balance.forget_gains();
+        let batch_size = crate::Options::stated(&problem.device).batch_size;
+        let batches = self.rule.begin(objective, batch_size, self.seed.of("batches", supervisor.steps))?;
+        let steps = STEPS_PER_LOOK.div_ceil(batches.count()).max(EPOCHS_PER_LOOK) * batches.count();
+        let (mut total, mut stop) = (0.0, None);
+        for step in 0..steps {
+            // Where the number of steps is known, the rate can be brought down in time for the last.
+            let ease = problem.train.iterations.map_or(1.0, |all| Schedule::Cosine.factor(supervisor.steps, all));
+            let stepped = self.rule.step(objective, &batches, step % batches.count(), ease * self.rate)?;
+            stop = supervisor.after_step(start.len());
+            match stepped {
+                Stepped::Moved(loss) => total += loss,
+                Stepped::Stuck(_) => break,
+                Stepped::Diverged => {
+                    objective.piece.parameters.clone_from(&start);
+                    self.restart(&objective.piece);
+                    (self.rate, total) = (RETREAT * self.rate, f64::INFINITY);
+                    log::debug!("the loss is not finite, so the learning rate falls to {:.1e}", self.rate);
+                    break;
+                }
+            }
+            if stop.is_some() {
+                break;
+            }
+        }
+        if problem.train.iterations.is_none() {
+            self.cut_on_a_plateau(total / steps as f64);
+        }
+        let residuals = objective.residuals(&objective.piece.parameters.clone())?;
+        Ok((objective.mean_squares(&residuals), stop))
+    }
+
+    fn restart(&mut self, piece: &Piece) {
+        if let Some(rule) = Rule::new(self.optimizer, piece.parameters.len(), DEFAULT_MOMENTUM) {
+            (self.rule, self.known) = (rule, (piece.parameters.len(), piece.scales.clone()));
+        }
+        (self.lowest, self.idle_looks) = (f64::INFINITY, 0);
+    }
+
+    fn cut_on_a_plateau(&mut self, loss: f64) {
+        self.idle_looks += 1;
+        if loss < PROGRESS * self.lowest {
+            (self.lowest, self.idle_looks) = (loss, 0);
+        } else if self.idle_looks == PATIENCE {
+            (self.rate, self.idle_looks) = (CUT * self.rate, 0);
+        }
+    }
+}
