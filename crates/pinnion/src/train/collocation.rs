@@ -1,16 +1,21 @@
 //! How many points each constraint gets, and which.
 
+use pinnion_geometry::Points;
 use rand::Rng;
 
 use super::knob;
 use super::objective::Objective;
-use super::system::{Role, Source, System};
+use super::system::{Role, System};
 use crate::Result;
 use crate::random::Seed;
-use crate::sample::{Resident, Sample};
+use crate::sample::Sample;
 
 /// How many candidates are looked at for each point that is kept.
 pub(super) const CANDIDATES: usize = 5;
+
+/// The share of points that close in on the worst residuals, and the powers of ten of the range that they step by.
+const FOCUSED: f64 = 0.1;
+const REACH: std::ops::Range<f64> = -3.0..-1.0;
 
 /// Measurements beyond this many are condensed onto so many.
 pub(super) const DATA_ROWS: usize = 4096;
@@ -65,34 +70,66 @@ pub(super) fn draw_all(system: &System, counts: &[usize], seed: Seed) -> Result<
     counts.iter().enumerate().map(|(constraint, &count)| system.draw(constraint, count, seed)).collect()
 }
 
-/// New points: half spread evenly, and half in proportion to the size of the residual. Measurements stay as they are.
+/// New points for each constraint. Measurements stay as they are.
+///
+/// Half are spread evenly, and most others in proportion to the size of the residual. The last few are the worst that
+/// can be found, among them near the last round's worst, so that round by round they close in on a narrow feature.
 pub(super) fn resample(objective: &mut Objective, counts: &[usize], seed: Seed) -> Result<()> {
-    let system = objective.system;
-    let draw = |(index, constraint): (usize, &super::system::Constraint)| match constraint.source {
-        Source::Table(..) => Ok(objective.samples[index].clone()),
-        _ => system.draw(index, counts[index] * if constraint.is_continuous() { CANDIDATES } else { 1 }, seed),
-    };
-    let mut samples: Vec<Sample> = system.constraints.iter().enumerate().map(draw).collect::<Result<_>>()?;
-    let chosen: Vec<usize> = (0..samples.len()).filter(|&index| system.constraints[index].is_continuous()).collect();
-    let candidates =
-        Resident::load(objective.backend, &objective.program, chosen.iter().map(|&index| (index, &samples[index])))?;
-    for (index, residuals) in
-        chosen.into_iter().zip(candidates.evaluate(objective.backend, &objective.piece.parameters)?)
-    {
-        samples[index] = samples[index].select(&choose(&residuals, counts[index], seed.of("choice", index)));
+    let mut samples = objective.samples.clone();
+    for (index, constraint) in objective.system.constraints.iter().enumerate() {
+        if constraint.is_continuous() {
+            let mut points = objective.system.draw_points(index, CANDIDATES * counts[index], seed);
+            let drawn = points.len();
+            points.append(&neighbours(objective.system, index, &samples[index].points, seed.of("neighbours", index)));
+            let candidates = objective.system.sample_at(index, points)?;
+            let residuals = objective.residuals_on(index, &candidates)?;
+            samples[index] = candidates.select(&choose(&residuals, drawn, counts[index], seed.of("choice", index)));
+        } else if constraint.measured_rows() == 0 {
+            samples[index] = objective.system.draw(index, counts[index], seed)?;
+        }
     }
     objective.replace_samples(samples)
 }
 
-fn choose(residuals: &[f64], count: usize, seed: Seed) -> Vec<usize> {
-    let count = count.min(residuals.len());
-    let even = (count as f64 * knob("even", 0.5)).ceil() as usize;
-    // An exponential race: the first to finish are a weighted sample without replacement.
+/// The last of `points`, which were the worst, and others of the same place at all distances from those.
+fn neighbours(system: &System, constraint: usize, points: &Points, seed: Seed) -> Points {
+    let focus: Vec<usize> =
+        (points.len() - (points.len() as f64 * knob("focus", FOCUSED)) as usize..points.len()).collect();
+    let mut kept = points.select(&focus);
+    // A step along a curved edge would leave it.
+    let Some(sampler) = system.constraints[constraint].sampler().filter(|sampler| !sampler.has_normal()) else {
+        return kept;
+    };
     let mut generator = seed.generator();
-    let finish = |row: usize| (-generator.random::<f64>().ln() / residuals[row].abs().powf(knob("radpow", 1.0)), row);
-    let mut race: Vec<(f64, usize)> = (even..residuals.len()).map(finish).collect();
-    if count - even < race.len() {
-        race.select_nth_unstable_by(count - even, |a, b| a.0.abs().total_cmp(&b.0.abs()));
+    let mut moved = points.select(&focus.repeat(CANDIDATES));
+    let reaches: Vec<f64> = (0..moved.len()).map(|_| 10f64.powf(generator.random_range(REACH))).collect();
+    for (axis, _) in sampler.free_axes().into_iter().enumerate().filter(|(_, is_free)| *is_free) {
+        let (low, high) = system.range(axis);
+        for (x, reach) in moved.coordinates[axis].iter_mut().zip(&reaches) {
+            let stepped = *x + (high - low) * reach * generator.random_range(-1.0..1.0);
+            *x = if low < stepped && stepped < high { stepped } else { *x };
+        }
     }
-    (0..even).chain(race.into_iter().map(|(_, row)| row)).take(count).collect()
+    kept.append(
+        &moved.select(&(0..moved.len()).filter(|&row| sampler.contains(&moved.point(row))).collect::<Vec<_>>()),
+    );
+    kept
+}
+
+/// `count` rows, of which the first `drawn` candidates are spread evenly.
+fn choose(residuals: &[f64], drawn: usize, count: usize, seed: Seed) -> Vec<usize> {
+    let count = count.min(drawn);
+    let (even, focused) = (count.div_ceil(2), (count as f64 * knob("focus", FOCUSED)) as usize);
+    let mut generator = seed.generator();
+    let mut rows: Vec<usize> = (0..even).collect();
+    for (candidates, wanted, power) in [(even..drawn, count - even - focused, 1), (even..residuals.len(), focused, 2)] {
+        // An exponential race: the first to finish are a weighted sample without replacement.
+        let finish = |row: usize| ((generator.random::<f64>().ln() / residuals[row].powi(power)).abs(), row);
+        let mut race: Vec<(f64, usize)> = candidates.map(finish).collect();
+        if wanted < race.len() {
+            race.select_nth_unstable_by(wanted, |a, b| a.0.total_cmp(&b.0));
+        }
+        rows.extend(race.into_iter().take(wanted).map(|(_, row)| row));
+    }
+    rows
 }

@@ -10,6 +10,8 @@ use super::growth::{Decision, Growth};
 use super::levenberg::Levenberg;
 use super::monitor::{Monitor, Observation};
 use super::objective::Objective;
+use super::pilot::Pilot;
+use super::plan::Plan;
 use super::system::System;
 use super::{Supervisor, knob, measurements};
 use crate::model::piece::Piece;
@@ -58,6 +60,47 @@ pub(super) enum Ending {
     GaveUp,
 }
 
+/// What all the fits of one run share.
+pub(super) struct Means<'a, 'b> {
+    pub backend: &'a mut dyn Backend,
+    pub supervisor: &'a mut Supervisor<'b>,
+    pub design: Design,
+    pub plan: Plan,
+    pub seed: Seed,
+}
+
+impl Means<'_, '_> {
+    /// Trains `piece` towards `goal`. `index` tells this fit's random choices from those of the others.
+    pub fn fit<'a>(
+        &'a mut self,
+        system: &'a System,
+        piece: Piece,
+        goal: &Goal,
+        effort: Effort,
+        index: usize,
+    ) -> Result<(Fit<'a>, Ending)> {
+        let mut fit = Fit::new(system, self.backend, piece, self.design, self.seed.of("fit", index))?;
+        let ending = fit.run(goal, effort, self.supervisor)?;
+        Ok((fit, ending))
+    }
+
+    /// First networks for `system`, by way of a pilot.
+    pub fn cold_start(&mut self, system: &System) -> Result<Piece> {
+        let pilot = Pilot::run(system, self.seed)?;
+        self.design.frequency = pilot.frequency();
+        pilot.hand_over(system, self.design, self.backend, self.seed)
+    }
+
+    /// Gives up rather than grow past a modest size while the estimate is `above` this.
+    pub fn modestly(&self, above: f64) -> Effort {
+        Effort { give_up: Some((self.plan.modest, above)), ..self.fully() }
+    }
+
+    pub fn fully(&self) -> Effort {
+        Effort { max_parameters: self.plan.largest, give_up: None }
+    }
+}
+
 pub(super) struct Fit<'a> {
     pub objective: Objective<'a>,
     pub monitor: Monitor,
@@ -67,8 +110,8 @@ pub(super) struct Fit<'a> {
     design: Design,
     density: Density,
     growth: Growth,
-    /// The mean squared misfit of the measurements at the last look.
-    misfit: f64,
+    /// The mean square of each constraint on the training points, at the last look.
+    trained: Vec<f64>,
     rounds: usize,
     seed: Seed,
 }
@@ -94,7 +137,7 @@ impl<'a> Fit<'a> {
             design,
             density,
             growth,
-            misfit: f64::INFINITY,
+            trained: Vec::new(),
             rounds: 0,
             seed,
         })
@@ -146,22 +189,30 @@ impl<'a> Fit<'a> {
     }
 
     fn round(&mut self, goal: &Goal, effort: Effort, supervisor: &mut Supervisor) -> Result<Option<Ending>> {
-        for look in 1.. {
+        let mut looks = 0;
+        loop {
             let (trained, stop) = self.steps(supervisor)?;
             let seen = self.look(&trained, supervisor)?;
-            if self.shortfall(goal).is_some_and(|shortfall| shortfall <= 1.0) {
+            if self.has_met(goal)? {
                 return Ok(Some(Ending::With(Status::Converged)));
             } else if let Some(status) = stop {
                 return Ok(Some(Ending::With(status)));
             }
-            measurements::let_physics_win(&mut self.objective, &trained, &mut self.misfit);
-            if look == knob("rpr", LOOKS_PER_ROUND as f64) as usize {
-                let weights = self.objective.weights();
-                self.density.answer_overfitting(&product(&weights, &trained), &product(&weights, &seen.mean_squares));
+            measurements::let_physics_win(&mut self.objective, &trained, &self.trained);
+            self.trained = trained;
+            looks += 1;
+            if looks == LOOKS_PER_ROUND {
                 return self.prepare_round(&seen, goal, effort, supervisor);
             }
         }
-        Ok(None)
+    }
+
+    fn has_met(&mut self, goal: &Goal) -> Result<bool> {
+        let is_met = self.shortfall(goal).is_some_and(|shortfall| shortfall <= 1.0);
+        let (true, Goal::Tolerance(tolerance)) = (is_met, goal) else { return Ok(is_met) };
+        let passes = self.monitor.audit(&mut self.objective, *tolerance, self.seed.of("audit", self.rounds))?;
+        self.growth.forget_progress();
+        Ok(passes)
     }
 
     /// Gives each constraint's mean square on the training points, and any reason to stop.
@@ -207,6 +258,8 @@ impl<'a> Fit<'a> {
         supervisor: &Supervisor,
     ) -> Result<Option<Ending>> {
         self.rounds += 1;
+        let weights = self.objective.weights();
+        self.density.answer_overfitting(&product(&weights, &self.trained), &product(&weights, &seen.mean_squares));
         let (estimate, shortfall) = (self.estimate().unwrap_or(f64::INFINITY), self.shortfall(goal));
         let is_shaped = estimate < knob("shaped", SHAPED) || matches!(goal, Goal::Residual(_));
         self.objective.balance.is_levelling |= is_shaped;
@@ -219,7 +272,7 @@ impl<'a> Fit<'a> {
         let gives_up = effort.give_up.is_some_and(|(size, above)| next_size > size && estimate > above);
         let can_widen = gives_up || (next_size <= effort.max_parameters && supervisor.has_time_for(STEPS_TO_CATCH_UP));
         let best = self.mean_squares().unwrap_or(&seen.mean_squares).to_vec();
-        match self.growth.decide(&best, &self.objective.weights(), shortfall, can_widen) {
+        match self.growth.decide(&best, &weights, shortfall, can_widen) {
             Decision::GoOn => {}
             _ if gives_up => return Ok(Some(Ending::GaveUp)),
             Decision::Stall => return Ok(Some(Ending::With(Status::Stalled))),

@@ -32,6 +32,11 @@ pub(super) struct Growth {
 }
 
 impl Growth {
+    /// When the measure of progress has changed.
+    pub fn forget_progress(&mut self) {
+        (self.rounds, self.fruitless) = (Vec::new(), 0);
+    }
+
     /// After a round of steps. `shortfall` is the factor by which the goal is missed.
     pub fn decide(&mut self, best: &[f64], weights: &[f64], shortfall: Option<f64>, can_widen: bool) -> Decision {
         self.rounds.push(best.to_vec());

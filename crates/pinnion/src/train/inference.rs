@@ -19,6 +19,9 @@ const LEAST_OWN_EFFECT: f64 = 1e-3;
 /// Nor if doubling it would cost less than this many times the residual that remains.
 const LEAST_VISIBILITY: f64 = 10.0;
 
+/// While the weighted residual is above this, the networks are too crude to call any unknown undetermined.
+const JUDGED_BELOW: f64 = 1e-4;
+
 /// The misfit is reported when it lies this many standard deviations from what the stated noise would give.
 const SURPRISE: f64 = 3.5;
 
@@ -144,7 +147,8 @@ impl Sensitivity {
                 own_effects[index],
                 (doubling_costs / remaining).sqrt()
             );
-            own_effects[index] > LEAST_OWN_EFFECT && doubling_costs > LEAST_VISIBILITY.powi(2) * remaining
+            remaining > JUDGED_BELOW.powi(2)
+                || own_effects[index] > LEAST_OWN_EFFECT && doubling_costs > LEAST_VISIBILITY.powi(2) * remaining
         };
         Ok(Some(Self { covariance, determined: (0..count).map(is_determined).collect() }))
     }

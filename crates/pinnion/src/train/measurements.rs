@@ -2,8 +2,6 @@
 
 use pinnion_engine::Backend;
 
-use super::balance::weighted_size;
-use super::knob;
 use super::objective::Objective;
 use super::system::System;
 use crate::Result;
@@ -14,26 +12,34 @@ use crate::vector::{dot, moved};
 /// the unknowns drift to where the equations are easiest to meet.
 const SHARE_PER_RESIDUAL: f64 = 10.0;
 
+/// A loss that keeps this share of itself from one look to the next has settled.
+const SETTLED: f64 = 0.7;
+
 /// Relative to the trace. It leaves out what the condensed rows cannot tell apart.
 const CONDENSING_DAMPING: f64 = 1e-11;
 
 /// Rows loaded at a time in a pass over all measurements.
 const CHUNK: usize = 1 << 17;
 
-/// Once the measurements are fitted down to their noise, lightens them, so that the fit is the least-squares one.
+/// Lightens the measurements once they and the physics pull against each other, so that the fit is the least-squares one.
 ///
-/// `misfit` holds their mean square at the last call. `trained` is that of each constraint now.
-pub(super) fn let_physics_win(objective: &mut Objective, trained: &[f64], misfit: &mut f64) {
+/// `trained` is the mean square of each constraint, and `before` what it was at the last call.
+pub(super) fn let_physics_win(objective: &mut Objective, trained: &[f64], before: &[f64]) {
     let (weights, physical) = (objective.weights(), objective.system.physical());
-    let now: f64 = trained[physical..].iter().sum();
-    if now > 0.8 * std::mem::replace(misfit, now) {
-        let residual = weighted_size(&weights, &trained[..physical]);
-        let share = objective.balance.data_share;
-        // Exact measurements are met as well as the physics is, and keep their weight.
-        let on_a_par = share * residual * residual / dot(&weights[physical..], &trained[physical..]);
-        objective.balance.data_share =
-            on_a_par.max(knob("datak", SHARE_PER_RESIDUAL) * residual).clamp(0.1 * share, share);
+    if physical == trained.len() || before.is_empty() {
+        return;
     }
+    let losses =
+        |squares: &[f64]| [dot(&weights[..physical], squares), dot(&weights[physical..], &squares[physical..])];
+    let ([physics, misfit], [physics_before, misfit_before]) = (losses(trained), losses(before));
+    let share = objective.balance.data_share;
+    // Exact measurements are met as well as the physics is, and keep their weight while both improve.
+    let wanted = match (physics > SETTLED * physics_before, misfit > SETTLED * misfit_before) {
+        (true, _) => 0.3 * share,
+        (false, true) => share * physics / misfit,
+        (false, false) => share,
+    };
+    objective.balance.data_share = wanted.max(SHARE_PER_RESIDUAL * physics.sqrt()).clamp(0.1 * share, share);
 }
 
 /// For one table: the sum of its squared misfits, and with `pull` the sum of each misfit times its gradient.

@@ -9,11 +9,18 @@ use super::system::Role;
 use crate::Result;
 use crate::random::Seed;
 use crate::sample::{Resident, Sample};
-use crate::vector::mean_square;
+use crate::vector::{mean, mean_square};
 
 const PROBES: usize = 4096;
 const HELD_OUT_EQUATION: usize = 8192;
 const HELD_OUT_CONDITION: usize = 1024;
+
+/// An audit has this many times the held-out points, and keeps so many of its worst.
+const AUDIT_FACTOR: usize = 12;
+const AUDIT_FINDS: usize = 32;
+
+/// An error is seldom less than this many times the weighted residual that causes it.
+const LEAST_AMPLIFICATION: f64 = 10.0;
 
 pub(super) struct Monitor {
     /// With its term of the program: a sample for each constraint but the measurements, and then each field's probes.
@@ -41,7 +48,7 @@ impl Monitor {
             draw_all(system, &counts, seed.of("held out", 0))?.into_iter().enumerate().chain(probes).collect();
         let guesses =
             system.problem.unknowns.iter().map(|unknown| if unknown.guess == 0.0 { 1.0 } else { unknown.guess.abs() });
-        let yardsticks = Yardsticks { unknowns: guesses.collect(), ..Yardsticks::default() };
+        let yardsticks = Yardsticks { unknowns: guesses.collect(), floors: system.floors.clone(), fields: Vec::new() };
         Ok(Self { points: load(objective, &samples)?, samples, history: History::default(), yardsticks })
     }
 
@@ -65,6 +72,41 @@ impl Monitor {
         let mean_squares: Vec<f64> = residuals.iter().map(|residuals| typical_square(residuals)).collect();
         self.history.offer(Record { mean_squares: mean_squares.clone(), fields, unknowns }, piece, &weights);
         Ok(Observation { mean_squares, sizes })
+    }
+
+    /// Looks on many more points for a residual that the held-out ones miss, such as that of a very narrow source.
+    ///
+    /// If there is one that could matter at this `tolerance`, what was learnt so far is void: its worst points join
+    /// the training and the held-out ones, the history starts again, and this gives false.
+    pub fn audit(&mut self, objective: &mut Objective, tolerance: f64, seed: Seed) -> Result<bool> {
+        let (system, weights) = (objective.system, objective.weights());
+        let Some(held_out) = self.history.best.as_ref().map(|(best, _)| best.mean_squares.clone()) else {
+            return Ok(false);
+        };
+        let mut passes = true;
+        for index in (0..system.physical()).filter(|&index| system.constraints[index].is_continuous()) {
+            let sample = system.draw(index, AUDIT_FACTOR * self.samples[index].1.rows(), seed)?;
+            let sizes: Vec<f64> = objective.residuals_on(index, &sample)?.into_iter().map(f64::abs).collect();
+            let missed = weights[index].sqrt() * (mean(&sizes) - 2.0 * held_out[index].sqrt());
+            if LEAST_AMPLIFICATION * missed <= tolerance {
+                continue;
+            }
+            log::debug!("the audit found a residual of {missed:.1e} in {}", system.constraints[index].label);
+            let mut worst: Vec<usize> = (0..sizes.len()).collect();
+            worst.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+            worst.truncate(AUDIT_FINDS);
+            for known in [&mut self.samples[index].1, &mut objective.samples[index]] {
+                known.points.append(&sample.points.select(&worst));
+                *known = system.sample_at(index, std::mem::take(&mut known.points))?;
+            }
+            passes = false;
+        }
+        if !passes {
+            self.history = History::default();
+            objective.replace_samples(objective.samples.clone())?;
+            self.reload(objective)?;
+        }
+        Ok(passes)
     }
 
     /// The constraint with the most of the current piece's residual, its share of that, and its worst point.

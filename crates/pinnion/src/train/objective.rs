@@ -53,6 +53,12 @@ impl<'a> Objective<'a> {
         Ok(self.backend.residuals(&self.points.loaded, parameters)?)
     }
 
+    /// The current residuals of one constraint on other points.
+    pub fn residuals_on(&mut self, constraint: usize, sample: &Sample) -> Result<Vec<f64>> {
+        let points = Resident::load(self.backend, &self.program, [(constraint, sample)])?;
+        Ok(self.backend.residuals(&points.loaded, &self.piece.parameters)?)
+    }
+
     /// The mean square of each constraint's part of `residuals`.
     pub fn mean_squares(&self, residuals: &[f64]) -> Vec<f64> {
         self.points.split(residuals).into_iter().map(typical_square).collect()

@@ -9,7 +9,6 @@ use pinnion_problem::Optimizer;
 
 use super::architecture::{Design, skeleton};
 use super::collocation::draw_all;
-use super::knob;
 use super::levenberg::Levenberg;
 use super::objective::Objective;
 use super::scaling::Sizes;
@@ -20,10 +19,13 @@ use crate::sample::Sample;
 use crate::vector::dot;
 use crate::{Error, Result};
 
-const FREQUENCIES: [f64; 3] = [2.0, 0.7, 6.0];
-const SINES_PER_COORDINATE: usize = 20;
+/// Only on a line do so few sines have a chance at the last two.
+const FREQUENCIES: [f64; 5] = [2.0, 0.7, 6.0, 16.0, 40.0];
+const SINES: usize = 40;
+const LEAST_FREQUENCY: f64 = 3.0;
 const PROBES: usize = 256;
-const IMITATION_STEPS: usize = 4;
+const IMITATION_STEPS: usize = 20;
+const IMITATION_ERROR: f64 = 0.02;
 const MAX_PASSES: usize = 4;
 const STEPS_PER_PASS: usize = 4;
 
@@ -37,13 +39,13 @@ const FROZEN: f64 = 1e40;
 pub(super) struct Pilot {
     piece: Piece,
     /// That of the sines which fitted best.
-    pub frequency: f64,
+    frequency: f64,
 }
 
 impl Pilot {
     pub fn run(system: &System, seed: Seed) -> Result<Self> {
         let probes = system.probes(PROBES, seed.of("probes", 0));
-        let width = SINES_PER_COORDINATE * system.problem.domain.axes().len().min(2);
+        let (width, is_line) = (SINES, system.problem.domain.axes().len() == 1);
         let sines = skeleton(system, &[Hidden { width, activation: Activation::Sin }]);
         let start = |frequency| Design { width, depth: 1, frequency }.fill(sines.clone(), system, seed.of("sines", 0));
 
@@ -59,7 +61,7 @@ impl Pilot {
         }
         let Fitted { piece, weights, mean_squares } = fit(system, first, &probes, SOLVING_DAMPING, seed)?;
         let (mut best, mut loss) = (Self { piece, frequency: FREQUENCIES[0] }, dot(&weights, &mean_squares));
-        for &frequency in &FREQUENCIES[1..] {
+        for &frequency in &FREQUENCIES[1..if is_line { 5 } else { 3 }] {
             let piece = Piece { scales: best.piece.scales.clone(), ..start(frequency) };
             let Ok(piece) = leave_zero(system, piece, seed) else { continue };
             let other = fit(system, piece, &probes, SOLVING_DAMPING, seed)?;
@@ -70,6 +72,11 @@ impl Pilot {
         }
         log::debug!("the pilot chose the frequency {} and the scales {:?}", best.frequency, best.piece.scales);
         Ok(best)
+    }
+
+    /// The frequency for the first layer of the real networks, which do better with more than the pilot needs.
+    pub fn frequency(&self) -> f64 {
+        self.frequency.max(LEAST_FREQUENCY)
     }
 
     /// Fresh networks on the pilot's scales, roughly fitted to its fields.
@@ -94,8 +101,16 @@ impl Pilot {
         let imitation = system.with(system.fields().into_iter().zip(&samples).map(imitate).collect());
         let mut objective = Objective::new(&imitation, backend, piece, samples)?;
         let mut optimiser = Levenberg::new();
-        for _ in 0..knob("distil", IMITATION_STEPS as f64) as usize {
-            optimiser.step(&mut objective)?;
+        for _ in 0..IMITATION_STEPS {
+            let residuals = optimiser.step(&mut objective)?.residuals;
+            let misfits = objective.mean_squares(&residuals);
+            if misfits
+                .iter()
+                .zip(&self.piece.scales)
+                .all(|(misfit, scale)| misfit.sqrt() < IMITATION_ERROR * scale.spread)
+            {
+                break;
+            }
         }
         Ok(objective.piece)
     }

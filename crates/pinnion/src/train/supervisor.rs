@@ -16,7 +16,7 @@ pub(crate) struct Supervisor<'a> {
     step_limit: Option<usize>,
     watcher: &'a mut Watcher<'a>,
     progress: Progress,
-    /// While windows of time are solved, the estimate for all of them, which stands in for that of each.
+    /// While a part of the problem or an easier one is solved, the estimate for the problem itself.
     held_estimate: Option<Option<f64>>,
     /// A moving average.
     seconds_per_step: f64,
@@ -70,6 +70,10 @@ impl<'a> Supervisor<'a> {
     pub fn hold_estimate(&mut self, estimate: Option<f64>) {
         self.held_estimate = Some(estimate);
         self.note(estimate, self.progress.residual);
+    }
+
+    pub fn release_estimate(&mut self) {
+        self.held_estimate = None;
     }
 
     /// Whether so many steps like the latest would end within the time limit.

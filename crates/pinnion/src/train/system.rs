@@ -22,6 +22,8 @@ pub(super) struct System<'a> {
     regions: Vec<Sampler>,
     /// The span of time that all points are moved into.
     window: Option<Window>,
+    /// For each field, the least spread that its error is measured against. Empty for none.
+    pub floors: Vec<f64>,
 }
 
 #[derive(Clone)]
@@ -63,6 +65,7 @@ impl<'a> System<'a> {
             problem,
             constraints,
             window: None,
+            floors: Vec::new(),
             regions: problem.fields.iter().map(region).collect::<Result<_>>()?,
         })
     }
@@ -88,7 +91,7 @@ impl<'a> System<'a> {
 
     /// The same fields under other constraints.
     pub fn with(&self, constraints: Vec<Constraint>) -> Self {
-        Self { constraints, regions: self.regions.clone(), ..*self }
+        Self { constraints, regions: self.regions.clone(), floors: self.floors.clone(), ..*self }
     }
 
     /// A term for each constraint, and then one for the value of each field.
@@ -134,22 +137,33 @@ impl<'a> System<'a> {
 
     /// Up to `count` rows of a constraint. Any prefix of them is well spread too.
     pub fn draw(&self, constraint: usize, count: usize, seed: Seed) -> Result<Sample> {
-        let seed = seed.of("constraint", constraint);
+        let own_seed = seed.of("constraint", constraint);
         Ok(match &self.constraints[constraint].source {
-            Source::Place(sampler) => Sample::at(self.placed(sampler.draw(count, seed.0))),
-            Source::Inherited(sampler, piece, quantity) => {
-                let sample = Sample::at(self.placed(sampler.draw(count, seed.0)));
-                Sample { slots: piece.evaluate(&[(quantity.clone(), &sample)])?, ..sample }
+            Source::Place(_) | Source::Inherited(..) => {
+                self.sample_at(constraint, self.draw_points(constraint, count, seed))?
             }
-            Source::Integral(sampler) => self.integral_rows(sampler, count, seed),
+            Source::Integral(sampler) => self.integral_rows(sampler, count, own_seed),
             Source::Table(_, values) if count < values.len() => {
-                let rows = rand::seq::index::sample(&mut seed.generator(), values.len(), count).into_vec();
+                let rows = rand::seq::index::sample(&mut own_seed.generator(), values.len(), count).into_vec();
                 self.constraints[constraint].measurements(&rows)
             }
             Source::Table(_, values) => {
                 self.constraints[constraint].measurements(&(0..values.len()).collect::<Vec<_>>())
             }
         })
+    }
+
+    /// Points of a constraint that holds at each point of a place.
+    pub fn draw_points(&self, constraint: usize, count: usize, seed: Seed) -> Points {
+        let draw = |sampler: &Sampler| self.placed(sampler.draw(count, seed.of("constraint", constraint).0));
+        self.constraints[constraint].sampler().map(draw).unwrap_or_default()
+    }
+
+    /// The rows of such a constraint at these points.
+    pub fn sample_at(&self, constraint: usize, points: Points) -> Result<Sample> {
+        let sample = Sample::at(points);
+        let Source::Inherited(_, piece, quantity) = &self.constraints[constraint].source else { return Ok(sample) };
+        Ok(Sample { slots: piece.evaluate(&[(quantity.clone(), &sample)])?, ..sample })
     }
 
     /// A rule that is finer for a larger `count`, at each of several times and values of the parameters.
@@ -216,8 +230,16 @@ impl Constraint {
         }
     }
 
+    /// Its place, if it holds at each point of one.
+    pub fn sampler(&self) -> Option<&Sampler> {
+        match &self.source {
+            Source::Place(sampler) | Source::Inherited(sampler, ..) => Some(sampler),
+            Source::Integral(_) | Source::Table(..) => None,
+        }
+    }
+
     /// Whether drawing again gives other points, among which the worst can be preferred.
     pub fn is_continuous(&self) -> bool {
-        matches!(&self.source, Source::Place(sampler) | Source::Inherited(sampler, ..) if sampler.dimension() > 0)
+        self.sampler().is_some_and(|sampler| sampler.dimension() > 0)
     }
 }

@@ -1,0 +1,55 @@
+//! Reaching a steady problem that training cannot solve from a cold start, by way of more diffusive ones.
+
+use pinnion_geometry::AxisKind;
+use pinnion_lang::{Expr, Symbol};
+
+use super::fit::{Ending, Goal, Means};
+use super::knob;
+use super::system::{Constraint, Role, System};
+use crate::model::piece::Piece;
+use crate::{Result, Status};
+
+/// The factor on the diffusion at each stage before the problem itself.
+const STAGES: [f64; 5] = [20.0, 8.0, 4.0, 2.5, 1.6];
+
+/// A stage only has to stay on the branch of solutions that leads to the next.
+const STAGE_TOLERANCE: f64 = 0.03;
+
+/// Whether diffusion can smooth the way: the equations are nonlinear, and have second derivatives in space.
+pub(super) fn applies(system: &System) -> bool {
+    let differs = |(eased, own): (&Constraint, &Constraint)| eased.residual != own.residual;
+    system.is_nonlinear() && diffused(system, 2.0).constraints.iter().zip(&system.constraints).any(differs)
+}
+
+/// Solves each stage from the one before, and gives the last piece. A run that is stopped ends the stages early.
+pub(super) fn approach(system: &System, means: &mut Means) -> Result<Piece> {
+    let mut piece = means.cold_start(&diffused(system, STAGES[0]))?;
+    means.supervisor.hold_estimate(None);
+    for (index, factor) in STAGES.into_iter().enumerate() {
+        let (stage, effort) = (diffused(system, factor), means.modestly(0.0));
+        let (fit, ending) =
+            means.fit(&stage, piece, &Goal::Tolerance(knob("stagetol", STAGE_TOLERANCE)), effort, index)?;
+        log::debug!("with {factor} times the diffusion: {ending:?}");
+        piece = fit.objective.piece;
+        if !matches!(ending, Ending::GaveUp | Ending::With(Status::Converged | Status::Stalled)) {
+            break;
+        }
+    }
+    means.supervisor.release_estimate();
+    Ok(piece)
+}
+
+/// The system with each second derivative in space, in its equations, times `factor`.
+fn diffused<'a>(system: &System<'a>, factor: f64) -> System<'a> {
+    let axes = system.problem.domain.axes();
+    let boost = |symbol: &Symbol| {
+        let Symbol::Field(term) = symbol else { return None };
+        let in_space = term.derivative.axes().filter(|&axis| axes[axis].kind == AxisKind::Space).count();
+        (in_space == 2).then(|| factor * Expr::symbol(symbol.clone()))
+    };
+    let ease = |constraint: &Constraint| match constraint.role {
+        Role::Equation => Constraint { residual: constraint.residual.substitute(boost), ..constraint.clone() },
+        Role::Condition | Role::Data => constraint.clone(),
+    };
+    system.with(system.constraints.iter().map(ease).collect())
+}
