@@ -71,7 +71,7 @@ fn arrays_that_stay_on_the_device() {
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn the_kernels_compile() {
+fn nvrtc_compiles_the_kernels() {
     let constants =
         "constexpr int WIDTH = 32, LOOK_AHEAD = 2, FIXED_THREADS = 64, KRYLOV_THREADS = 64, KRYLOV_VECTORS = 6;";
     let source = [

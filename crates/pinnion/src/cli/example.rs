@@ -42,3 +42,20 @@ impl Arguments {
         Ok(Exit::Done)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pinnion_engine::{Precision, check_cuda_compiles};
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn nvrtc_compiles_the_kernels_of_every_example() {
+        for (name, text) in super::EXAMPLES {
+            let program = crate::train::typical_program(&crate::Problem::parse(text).unwrap().0).unwrap();
+            for (precision, architecture) in [(Precision::F64, "sm_90"), (Precision::F32, "sm_75")] {
+                check_cuda_compiles(&program, precision, architecture)
+                    .unwrap_or_else(|error| panic!("{name}: {error}"));
+            }
+        }
+    }
+}
