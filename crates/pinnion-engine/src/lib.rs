@@ -14,7 +14,7 @@ mod program;
 mod reference;
 
 pub use backend::{Backend, EngineError, Linearisation, Loaded, Precision};
-pub use cpu::{InstructionSet, check_host_memory, cpu_backend};
+pub use cpu::{Elementary, InstructionSet, check_host_memory, cpu_backend};
 pub use cuda::{check_cuda_compiles, cuda_backend, cuda_source};
 pub use layout::{Layer, Layout, Network};
 pub use lower::Wiring;

@@ -1,6 +1,7 @@
 //! The CPU backend: tiles of points in vector lanes, spread over the threads of the current `rayon` pool.
 
 mod dense;
+mod elementary;
 mod memory;
 mod normal;
 mod pass;
@@ -15,6 +16,7 @@ use faer::{Accum, Mat, MatMut, MatRef, Par};
 use pulp::Arch;
 use rayon::prelude::*;
 
+pub use elementary::Elementary;
 pub use memory::check_host_memory;
 use normal::NormalEquations;
 use pass::{Differentiate, Job, Pass, Resident, Sweep};

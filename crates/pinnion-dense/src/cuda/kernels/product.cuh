@@ -1,0 +1,259 @@
+// A tile of a matrix product in a block's registers. Each entry is summed in the same order in every shape of tile.
+
+using index = long long;
+
+// Two neighbours in a row, which are loaded and stored together where they are aligned.
+struct __align__(2 * sizeof(real)) Pair {
+    real first, second;
+};
+
+// Stored by rows. Entries outside it read as zero, and are not written.
+struct Matrix {
+    real* data;
+    int rows, columns;
+
+    __device__ real* at(int row, int column) const { return data + (index)row * columns + column; }
+
+    __device__ bool aligned(int bytes) const { return ((index)data | columns * sizeof(real)) % bytes == 0; }
+
+    __device__ Pair load(int row, int column) const {
+        Pair pair = {};
+        const real* entry = at(row, column);
+        const bool inside = row < rows && column < columns, whole = aligned(sizeof(Pair));
+        if (inside && whole) pair = *reinterpret_cast<const Pair*>(entry);
+        if (inside && !whole) pair.first = entry[0];
+        if (inside && !whole && column + 1 < columns) pair.second = entry[1];
+        return pair;
+    }
+
+    __device__ void store(int row, int column, Pair pair) const {
+        real* entry = at(row, column);
+        const bool inside = row < rows && column < columns, whole = aligned(sizeof(Pair));
+        if (inside && whole) *reinterpret_cast<Pair*>(entry) = pair;
+        if (inside && !whole) entry[0] = pair.first;
+        if (inside && !whole && column + 1 < columns) entry[1] = pair.second;
+    }
+};
+
+// Starts copying `COUNT` numbers to shared memory, or zeros if they are not `inside`.
+template <int COUNT>
+__device__ __forceinline__ void start_copy(real* shared, const real* global, bool inside) {
+    constexpr int BYTES = COUNT * sizeof(real);
+#if __CUDA_ARCH__ >= 800
+    const unsigned address = __cvta_generic_to_shared(shared), read = inside ? BYTES : 0;
+    if constexpr (BYTES == 16) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(global), "r"(read) : "memory");
+    } else {
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(address), "l"(global), "n"(BYTES), "r"(read)
+                     : "memory");
+    }
+#else
+    struct __align__(BYTES) Piece {
+        real numbers[COUNT];
+    };
+    *reinterpret_cast<Piece*>(shared) = inside ? *reinterpret_cast<const Piece*>(global) : Piece{};
+#endif
+}
+
+__device__ __forceinline__ void end_copy_group() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for the whole block's copies, except those of the latest `PENDING` groups.
+template <int PENDING>
+__device__ __forceinline__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+    __syncthreads();
+}
+
+// `SIDE` rows or columns of a factor, from `first` on. Its terms run along the rows of the matrix, or down its columns.
+template <int SIDE_, bool ALONG_ROWS>
+struct Factor {
+    static constexpr int SIDE = SIDE_, HIGH = ALONG_ROWS ? SIDE : DEPTH, WIDE = ALONG_ROWS ? DEPTH : SIDE;
+    // The padding between rows in shared memory spreads a fragment over all banks.
+    static constexpr int PITCH = WIDE + (ALONG_ROWS ? 4 : 32 / sizeof(real)), LENGTH = HIGH * PITCH;
+
+    Matrix matrix;
+    int first;
+
+    __device__ static real entry(const real* shared, int side, int term) {
+        return ALONG_ROWS ? shared[side * PITCH + term] : shared[term * PITCH + side];
+    }
+
+    template <int COUNT, int UNROLL>
+    __device__ __forceinline__ void start_copies(real* shared, int top, int left) const {
+        constexpr int AT_ONCE = THREADS * COUNT / WIDE;
+        const int row = threadIdx.x / (WIDE / COUNT), column = threadIdx.x % (WIDE / COUNT) * COUNT;
+        const int rows_left = left + column < matrix.columns ? matrix.rows - top - row : 0;
+        const real* global = matrix.at(top + row, left + column);
+        shared += row * PITCH + column;
+        if (AT_ONCE > HIGH && row >= HIGH) return;
+#pragma unroll UNROLL
+        for (int down = 0; down < HIGH; down += AT_ONCE, global += (index)AT_ONCE * matrix.columns) {
+            start_copy<COUNT>(shared + down * PITCH, down < rows_left ? global : matrix.data, down < rows_left);
+        }
+    }
+
+    // Starts copying `DEPTH` terms to shared memory.
+    __device__ __forceinline__ void fetch(real* shared, int term) const {
+        const int top = ALONG_ROWS ? first : term, left = ALONG_ROWS ? term : first;
+        if (matrix.aligned(16)) {
+            start_copies<16 / sizeof(real), 4>(shared, top, left);
+        } else {
+            start_copies<1, 1>(shared, top, left);
+        }
+    }
+};
+
+// A thread's share of a factor of a 16×8 by 8×8 product, as PTX's `mma` has it.
+template <int COUNT, class Real>
+struct Fragment {
+    Real values[COUNT];
+
+    __device__ void set(int i, Real value) { values[i] = value; }
+};
+
+// Tensor cores take 11 bits of a `float`, so it is split into its leading bits and the rest.
+template <int COUNT>
+struct Fragment<COUNT, float> {
+    unsigned leading[COUNT], rest[COUNT];
+
+    __device__ void set(int i, float value) {
+        leading[i] = (__float_as_uint(value) + 0x1000) & 0xffffe000;
+        rest[i] = __float_as_uint(value - __uint_as_float(leading[i]));
+    }
+};
+
+__device__ __forceinline__ void multiply(double* c, const Fragment<4, double>& left, const Fragment<2, double>& right) {
+    const double *a = left.values, *b = right.values;
+#if __CUDA_ARCH__ >= 900
+    asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
+        : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
+#elif __CUDA_ARCH__ >= 800
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+d"(c[i % 2 * 2]), "+d"(c[i % 2 * 2 + 1])
+            : "d"(a[i]), "d"(b[i / 2]));
+    }
+#endif
+}
+
+__device__ __forceinline__ void multiply(float* c, const unsigned* a, const unsigned* b) {
+#if __CUDA_ARCH__ >= 800
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+#endif
+}
+
+// Three products have the accuracy of `float`. Tensor cores round towards zero, so long sums are kept outside them.
+__device__ __forceinline__ void multiply(float* c, const Fragment<4, float>& a, const Fragment<2, float>& b) {
+    float product[4] = {};
+    multiply(product, a.rest, b.leading);
+    multiply(product, a.leading, b.rest);
+    multiply(product, a.leading, b.leading);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) c[i] += product[i];
+}
+
+template <class A, class B>
+struct Product {
+    // Warps form a grid, and each holds this many fragments of 16 rows and 8 columns.
+    static constexpr int WARPS = THREADS / 32, WARPS_DOWN = A::SIDE == 16 ? 1 : B::SIDE == 16 ? WARPS : 2;
+    static constexpr int DOWN = A::SIDE / WARPS_DOWN / 16, ACROSS = B::SIDE / (WARPS / WARPS_DOWN) / 8;
+
+    const A a;
+    const B b;
+    real sums[DOWN][ACROSS][4] = {};
+    const int top = threadIdx.x / 32 % WARPS_DOWN * DOWN * 16, left = threadIdx.x / 32 / WARPS_DOWN * ACROSS * 8;
+    const int quad = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
+
+    // Replaces each of this thread's pairs in the rows of fragment `down` by `change(row, column, pair, i)`.
+    template <class Change>
+    __device__ __forceinline__ void update(int down, Change change) {
+#pragma unroll
+        for (int i = 0; i < 2 * ACROSS; ++i) {
+            real* sum = sums[down][i % ACROSS] + i / ACROSS * 2;
+            const int row = a.first + top + down * 16 + i / ACROSS * 8 + quad;
+            const Pair pair = change(row, b.first + left + i % ACROSS * 8 + 2 * member, Pair{sum[0], sum[1]}, i);
+            sum[0] = pair.first, sum[1] = pair.second;
+        }
+    }
+
+    // Replaces each of this thread's pairs by `change(row, column, pair)`.
+    template <class Change>
+    __device__ __forceinline__ void update(Change change) {
+#pragma unroll
+        for (int down = 0; down < DOWN; ++down) {
+            update(down, [&](int row, int column, Pair pair, int) { return change(row, column, pair); });
+        }
+    }
+
+    __device__ __forceinline__ void store(Matrix matrix) {
+        update([&](int row, int column, Pair pair) { return matrix.store(row, column, pair), pair; });
+    }
+
+    __device__ __forceinline__ void add_eight(const real* a_ready, const real* b_ready, int first) {
+        if constexpr (TENSOR_CORES) {
+            Fragment<2, real> right[ACROSS];
+#pragma unroll
+            for (int i = 0; i < 2 * ACROSS; ++i) {
+                right[i / 2].set(i % 2, B::entry(b_ready, left + i / 2 * 8 + quad, first + i % 2 * 4 + member));
+            }
+#pragma unroll
+            for (int down = 0; down < DOWN; ++down) {
+                Fragment<4, real> fragment;
+#pragma unroll
+                for (int i = 0; i < 4; ++i) {
+                    fragment.set(i, A::entry(a_ready, top + down * 16 + i % 2 * 8 + quad, first + i / 2 * 4 + member));
+                }
+#pragma unroll
+                for (int across = 0; across < ACROSS; ++across) multiply(sums[down][across], fragment, right[across]);
+            }
+        } else {
+#pragma unroll 4
+            for (int term = first; term < first + 8; ++term) {
+                update([&](int row, int column, Pair sum) {
+                    const real factor = A::entry(a_ready, row - a.first, term);
+                    return Pair{fma(factor, B::entry(b_ready, column - b.first, term), sum.first),
+                                fma(factor, B::entry(b_ready, column - b.first + 1, term), sum.second)};
+                });
+            }
+        }
+    }
+
+    // Adds `DEPTH` terms from `first`, from `first + stride` and so on up to `end`. `inspect` sees each piece of `a`.
+    template <class Inspect>
+    __device__ __forceinline__ void add(int first, int stride, int end, Inspect inspect) {
+        extern __shared__ __align__(16) real shared[];
+        constexpr int STAGE = A::LENGTH + B::LENGTH;
+        const auto fetch = [&](int term, int stage) {
+            if (term < end) a.fetch(shared + stage * STAGE, term), b.fetch(shared + stage * STAGE + A::LENGTH, term);
+            end_copy_group();
+        };
+#pragma unroll 1
+        for (int stage = 0; stage < STAGES - 1; ++stage) fetch(first + stage * stride, stage);
+#pragma unroll 1
+        for (int term = first, stage = 0, spare = STAGES - 1; term < end; term += stride) {
+            await_copies<STAGES - 2>();
+            const real* ready = shared + stage * STAGE;
+#pragma unroll
+            for (int eight = 0; eight < DEPTH; eight += 8) {
+                add_eight(ready, ready + A::LENGTH, eight);
+                if (eight == 0) fetch(term + (STAGES - 1) * stride, spare);
+            }
+            inspect(ready);
+            spare = stage, stage = stage + 1 == STAGES ? 0 : stage + 1;
+        }
+    }
+
+    __device__ __forceinline__ void add(int terms) {
+        add(0, DEPTH, terms, [](const real*) {});
+    }
+};
