@@ -3,7 +3,7 @@
     cargo build --release -p pinnion-dense --example dense_benchmark
     python benchmarks/dense/compare.py target/release/examples/dense_benchmark cpu cuda
 
-Both sides have their data on the device, and return the loss to the host. PyTorch runs eagerly with TF32 off. An error
+Both sides have their data on the device, and return the loss to the host. PyTorch runs with TF32 off. An error
 is the larger of the loss's relative error and the gradient's in norm, against PyTorch in float64. The exit status is 1
 if ours exceeds 1e-12 in float64.
 """
@@ -28,32 +28,47 @@ PRECISIONS = {"f64": torch.float64, "f32": torch.float32}
 Numbers = NDArray[np.float64]
 
 
-def milliseconds(work: Callable[[], float]) -> float:
+def milliseconds(work: Callable[[], torch.Tensor]) -> float:
     """The median of at least seven runs and a third of a second."""
-    work()
+    work().item()
     times: list[float] = []
     while len(times) < 7 or sum(times) < 333:
         started = time.perf_counter()
-        work()
+        work().item()
         times.append((time.perf_counter() - started) * 1e3)
     return statistics.median(times)
 
 
-def peer(data: dict[str, torch.Tensor], activation: str) -> tuple[float, Numbers]:
-    """PyTorch's time, and its loss followed by its gradient."""
+def replayed(step: Callable[[], torch.Tensor]) -> Callable[[], torch.Tensor]:
+    """`step` as a CUDA graph, which spares PyTorch the cost of launching its kernels one by one."""
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        loss = step()
+
+    def replay() -> torch.Tensor:
+        graph.replay()
+        return loss
+
+    return replay
+
+
+def peer(data: dict[str, torch.Tensor], activation: str) -> tuple[list[float], Numbers]:
+    """PyTorch's times, eager and on a GPU also as a graph, and its loss followed by its gradient."""
     model = nn.Sequential(nn.Linear(INPUTS, HIDDEN), ACTIVATIONS[activation](), nn.Linear(HIDDEN, OUTPUTS))
     model.to(data["params"])
-    nn.utils.vector_to_parameters(data["params"], model.parameters())
+    nn.utils.vector_to_parameters(data["params"].clone(), model.parameters())
 
-    def step() -> float:
+    def step() -> torch.Tensor:
         model.zero_grad()
         loss = nn.functional.mse_loss(model(data["inputs"]), data["targets"], reduction="sum") * (0.5 / ROWS)
         loss.backward()
-        return float(loss.item())
+        return loss.detach()
 
-    spent, loss = milliseconds(step), step()
+    times, loss = [milliseconds(step)], step().item()
     gradient = torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
-    return spent, np.append(loss, gradient.double().cpu().numpy())
+    if gradient.is_cuda:
+        times.append(milliseconds(replayed(step)))
+    return times, np.append(loss, gradient.double().cpu().numpy())
 
 
 def error(got: Numbers, want: Numbers) -> float:
@@ -71,7 +86,7 @@ def main(program: str, *devices: str) -> int:
     exact: dict[str, Numbers] = {}
     agrees = True
     print(f"PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
-    print("| Device | Precision | Activation | ms | PyTorch ms | Speed-up | Error | PyTorch's error |")
+    print("| Device | Precision | Activation | ms | PyTorch ms (speed-up) | As a graph | Error | PyTorch's error |")
     print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name, values in data.items():
@@ -85,11 +100,10 @@ def main(program: str, *devices: str) -> int:
                     want = exact.setdefault(device + activation, result)
                     our_error = error(np.fromfile(Path(folder, activation)), want)
                     agrees &= precision != "f64" or our_error <= 1e-12
-                    print(
-                        f"| {device} | {precision} | {activation} | {float(ours):.3g} | {theirs:.3g} "
-                        f"| {theirs / float(ours):.2f} | {our_error:.1e} | {error(result, want):.1e} |",
-                        flush=True,
-                    )
+                    eager, graph, *_ = [f"{spent:.3g} ({spent / float(ours):.2f})" for spent in theirs] + [""]
+                    errors = [f"{our_error:.1e}", f"{error(result, want):.1e}"]
+                    cells = [device, precision, activation, f"{float(ours):.3g}", eager, graph, *errors]
+                    print("|", " | ".join(cells), "|", flush=True)
     return 0 if agrees else 1
 
 

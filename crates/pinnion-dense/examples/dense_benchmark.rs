@@ -1,4 +1,4 @@
-//! Our side of `benchmarks/dense/compare.py`, which see.
+//! Our side of `benchmarks/dense/compare.py`.
 //!
 //! `dense_benchmark FOLDER cpu|cuda f32|f64` times a loss and gradient, and `dense_benchmark` alone times streaming.
 

@@ -128,7 +128,8 @@ impl<T: Real> Kernels<T> for Cuda<T> {
 
     fn lanes(&self, layer: &Layer, batch: usize) -> usize {
         let (tile, tiles) = self.gradient_tiles(layer, batch);
-        let resident = if tile == 0 { self.tiling.resident_blocks() } else { 2 };
+        // The largest tile takes all of a multiprocessor's registers.
+        let resident = if tile == 0 { 1 } else { 2 };
         (self.tiling.multiprocessors * resident / tiles).clamp(1, batch.div_ceil(LEAST_LANE_ROWS))
     }
 

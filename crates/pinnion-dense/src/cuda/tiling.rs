@@ -65,21 +65,10 @@ impl Tiling {
         (tile, count(tile))
     }
 
-    /// How many blocks of the largest tile fit a multiprocessor's registers.
-    pub fn resident_blocks(self) -> usize {
-        8 / self.number_bytes
-    }
-
     pub fn source(self) -> String {
         let real = if self.number_bytes == size_of::<f32>() { "float" } else { "double" };
         let mut source = format!("using real = {real};\nconstexpr bool TENSOR_CORES = {};\n", self.tensor_cores);
-        let constants = [
-            ("THREADS", THREADS),
-            ("GROUP", GROUP),
-            ("STAGES", STAGES),
-            ("DEPTH", self.depth),
-            ("RESIDENT_BLOCKS", self.resident_blocks()),
-        ];
+        let constants = [("THREADS", THREADS), ("GROUP", GROUP), ("STAGES", STAGES), ("DEPTH", self.depth)];
         let activations = Activation::ALL.iter().map(|&activation| (activation.name(), activation as usize));
         for (name, value) in constants.into_iter().chain(activations) {
             let _ = writeln!(source, "constexpr int {} = {value};", name.to_uppercase());

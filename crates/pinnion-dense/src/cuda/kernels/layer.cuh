@@ -92,14 +92,14 @@ __device__ __forceinline__ void accumulate(const Job& job) {
         if (!has_bias) return;
         real sums[4] = {};
 #pragma unroll
-        for (int row = 0; row < DEPTH; ++row) sums[row % 4] += Adjoints::entry(adjoints, side, row);
+        for (int row = 0; row < DEPTH; ++row) sums[row % 4] += adjoints[Adjoints::offset(side, row)];
         bias += (sums[0] + sums[1]) + (sums[2] + sums[3]);
     });
     product.store(weights);
     if (has_bias) *weights.at(job.outputs, output) = bias;
 }
 
-#define INSTANTIATE(name, tile, ROWS, COLUMNS)                                                                        \
-    extern "C" __global__ void __launch_bounds__(THREADS, ROWS == COLUMNS ? RESIDENT_BLOCKS : 3) name##tile(Job job) { \
-        name<ROWS, COLUMNS>(job);                                                                                     \
+#define INSTANTIATE(name, tile, ROWS, COLUMNS)                                                           \
+    extern "C" __global__ void __launch_bounds__(THREADS, ROWS == COLUMNS ? 1 : 3) name##tile(Job job) { \
+        name<ROWS, COLUMNS>(job);                                                                        \
     }

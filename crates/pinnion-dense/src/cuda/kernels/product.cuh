@@ -2,7 +2,7 @@
 
 using index = long long;
 
-// Two neighbours in a row, which are loaded and stored together where they are aligned.
+// Two neighbours in a row.
 struct __align__(2 * sizeof(real)) Pair {
     real first, second;
 };
@@ -16,22 +16,17 @@ struct Matrix {
 
     __device__ bool aligned(int bytes) const { return ((index)data | columns * sizeof(real)) % bytes == 0; }
 
+    __device__ bool has(int row, int column) const { return (row < rows) & (column < columns); }
+
     __device__ Pair load(int row, int column) const {
-        Pair pair = {};
         const real* entry = at(row, column);
-        const bool inside = row < rows && column < columns, whole = aligned(sizeof(Pair));
-        if (inside && whole) pair = *reinterpret_cast<const Pair*>(entry);
-        if (inside && !whole) pair.first = entry[0];
-        if (inside && !whole && column + 1 < columns) pair.second = entry[1];
-        return pair;
+        return {has(row, column) ? entry[0] : 0, has(row, column + 1) ? entry[1] : 0};
     }
 
     __device__ void store(int row, int column, Pair pair) const {
         real* entry = at(row, column);
-        const bool inside = row < rows && column < columns, whole = aligned(sizeof(Pair));
-        if (inside && whole) *reinterpret_cast<Pair*>(entry) = pair;
-        if (inside && !whole) entry[0] = pair.first;
-        if (inside && !whole && column + 1 < columns) entry[1] = pair.second;
+        if (has(row, column)) entry[0] = pair.first;
+        if (has(row, column + 1)) entry[1] = pair.second;
     }
 };
 
@@ -80,8 +75,9 @@ struct Factor {
     Matrix matrix;
     int first;
 
-    __device__ static real entry(const real* shared, int side, int term) {
-        return ALONG_ROWS ? shared[side * PITCH + term] : shared[term * PITCH + side];
+    // Where a number lies in shared memory.
+    __device__ static constexpr int offset(int side, int term) {
+        return ALONG_ROWS ? side * PITCH + term : term * PITCH + side;
     }
 
     template <int COUNT, int UNROLL>
@@ -109,27 +105,8 @@ struct Factor {
     }
 };
 
-// A thread's share of a factor of a 16×8 by 8×8 product, as PTX's `mma` has it.
-template <int COUNT, class Real>
-struct Fragment {
-    Real values[COUNT];
-
-    __device__ void set(int i, Real value) { values[i] = value; }
-};
-
-// Tensor cores take 11 bits of a `float`, so it is split into its leading bits and the rest.
-template <int COUNT>
-struct Fragment<COUNT, float> {
-    unsigned leading[COUNT], rest[COUNT];
-
-    __device__ void set(int i, float value) {
-        leading[i] = (__float_as_uint(value) + 0x1000) & 0xffffe000;
-        rest[i] = __float_as_uint(value - __uint_as_float(leading[i]));
-    }
-};
-
-__device__ __forceinline__ void multiply(double* c, const Fragment<4, double>& left, const Fragment<2, double>& right) {
-    const double *a = left.values, *b = right.values;
+// A warp adds a 16×8 by 8×8 product to `c`, with each operand spread over its threads as PTX's `mma` has it.
+__device__ __forceinline__ void multiply(double* c, const double* a, const double* b) {
 #if __CUDA_ARCH__ >= 900
     asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
         : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
@@ -152,8 +129,24 @@ __device__ __forceinline__ void multiply(float* c, const unsigned* a, const unsi
 #endif
 }
 
+// Tensor cores take 11 bits of a `float`, so it is split into its leading bits and the rest.
+template <int COUNT>
+struct Split {
+    unsigned leading[COUNT], rest[COUNT];
+
+    __device__ explicit Split(const float* values) {
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i) {
+            leading[i] = (__float_as_uint(values[i]) + 0x1000) & 0xffffe000;
+            rest[i] = __float_as_uint(values[i] - __uint_as_float(leading[i]));
+        }
+    }
+};
+
 // Three products have the accuracy of `float`. Tensor cores round towards zero, so long sums are kept outside them.
-__device__ __forceinline__ void multiply(float* c, const Fragment<4, float>& a, const Fragment<2, float>& b) {
+__device__ __forceinline__ void multiply(float* c, const float* left, const float* right) {
+    const Split<4> a(left);
+    const Split<2> b(right);
     float product[4] = {};
     multiply(product, a.rest, b.leading);
     multiply(product, a.leading, b.rest);
@@ -196,34 +189,49 @@ struct Product {
     }
 
     __device__ __forceinline__ void store(Matrix matrix) {
-        update([&](int row, int column, Pair pair) { return matrix.store(row, column, pair), pair; });
+        if (matrix.aligned(sizeof(Pair))) {
+            update([&](int row, int column, Pair pair) {
+                if (matrix.has(row, column)) *reinterpret_cast<Pair*>(matrix.at(row, column)) = pair;
+                return pair;
+            });
+        } else {
+            update([&](int row, int column, Pair pair) { return matrix.store(row, column, pair), pair; });
+        }
     }
 
-    __device__ __forceinline__ void add_eight(const real* a_ready, const real* b_ready, int first) {
-        if constexpr (TENSOR_CORES) {
-            Fragment<2, real> right[ACROSS];
+    // This thread's share of eight terms of both factors, for tensor cores.
+    struct Operands {
+        real a[DOWN][4], b[ACROSS][2];
+    };
+
+    __device__ __forceinline__ Operands load_eight(const real* stage, int first) const {
+        const real *a = stage + A::offset(top + quad, member), *b = stage + A::LENGTH + B::offset(left + quad, member);
+        Operands operands;
 #pragma unroll
-            for (int i = 0; i < 2 * ACROSS; ++i) {
-                right[i / 2].set(i % 2, B::entry(b_ready, left + i / 2 * 8 + quad, first + i % 2 * 4 + member));
-            }
+        for (int i = 0; i < 2 * ACROSS; ++i) operands.b[i / 2][i % 2] = b[B::offset(i / 2 * 8, first + i % 2 * 4)];
 #pragma unroll
-            for (int down = 0; down < DOWN; ++down) {
-                Fragment<4, real> fragment;
+        for (int i = 0; i < 4 * DOWN; ++i) {
+            operands.a[i / 4][i % 4] = a[A::offset(i / 4 * 16 + i % 2 * 8, first + i / 2 % 2 * 4)];
+        }
+        return operands;
+    }
+
+    __device__ __forceinline__ void add_eight(const Operands& operands) {
 #pragma unroll
-                for (int i = 0; i < 4; ++i) {
-                    fragment.set(i, A::entry(a_ready, top + down * 16 + i % 2 * 8 + quad, first + i / 2 * 4 + member));
-                }
-#pragma unroll
-                for (int across = 0; across < ACROSS; ++across) multiply(sums[down][across], fragment, right[across]);
-            }
-        } else {
+        for (int i = 0; i < DOWN * ACROSS; ++i) {
+            multiply(sums[i / ACROSS][i % ACROSS], operands.a[i / ACROSS], operands.b[i % ACROSS]);
+        }
+    }
+
+    __device__ __forceinline__ void add_without_tensor_cores(const real* stage) {
+        const real *a = stage + A::offset(top + quad, 0), *b = stage + A::LENGTH + B::offset(left + 2 * member, 0);
 #pragma unroll 4
-            for (int term = first; term < first + 8; ++term) {
-                update([&](int row, int column, Pair sum) {
-                    const real factor = A::entry(a_ready, row - a.first, term);
-                    return Pair{fma(factor, B::entry(b_ready, column - b.first, term), sum.first),
-                                fma(factor, B::entry(b_ready, column - b.first + 1, term), sum.second)};
-                });
+        for (int term = 0; term < DEPTH; ++term) {
+#pragma unroll
+            for (int n = 0; n < DOWN * ACROSS * 4; ++n) {
+                const int down = n / 4 / ACROSS, across = n / 4 % ACROSS, i = n % 4;
+                real& sum = sums[down][across][i];
+                sum = fma(a[A::offset(down * 16 + i / 2 * 8, term)], b[B::offset(across * 8 + i % 2, term)], sum);
             }
         }
     }
@@ -239,17 +247,34 @@ struct Product {
         };
 #pragma unroll 1
         for (int stage = 0; stage < STAGES - 1; ++stage) fetch(first + stage * stride, stage);
+        await_copies<STAGES - 2>();
+        // Operands are loaded a turn ahead, so that tensor cores have work while the block passes a barrier.
+        Operands operands = load_eight(shared, 0);
 #pragma unroll 1
         for (int term = first, stage = 0, spare = STAGES - 1; term < end; term += stride) {
-            await_copies<STAGES - 2>();
             const real* ready = shared + stage * STAGE;
+            // Half of the warps copy first and half last, so that some are always multiplying.
+            if (threadIdx.x < THREADS / 2) fetch(term + (STAGES - 1) * stride, spare);
+            if constexpr (TENSOR_CORES) {
 #pragma unroll
-            for (int eight = 0; eight < DEPTH; eight += 8) {
-                add_eight(ready, ready + A::LENGTH, eight);
-                if (eight == 0) fetch(term + (STAGES - 1) * stride, spare);
+                for (int eight = 8; eight < DEPTH; eight += 8) {
+                    const Operands next = load_eight(ready, eight);
+                    add_eight(operands);
+                    operands = next;
+                }
+            } else {
+                add_without_tensor_cores(ready);
             }
+            if (threadIdx.x >= THREADS / 2) fetch(term + (STAGES - 1) * stride, spare);
             inspect(ready);
-            spare = stage, stage = stage + 1 == STAGES ? 0 : stage + 1;
+            await_copies<STAGES - 2>();
+            // After the last step there may be no further stage to load from.
+            if (term + stride < end) spare = stage, stage = stage + 1 == STAGES ? 0 : stage + 1;
+            if constexpr (TENSOR_CORES) {
+                const Operands next = load_eight(shared + stage * STAGE, 0);
+                add_eight(operands);
+                operands = next;
+            }
         }
     }
 
