@@ -80,6 +80,16 @@ impl From<DeviceError> for Error {
     }
 }
 
+impl From<pinnion_dense::Error> for Error {
+    fn from(error: pinnion_dense::Error) -> Self {
+        match error {
+            pinnion_dense::Error::OutOfMemory { .. } => Self::new(ErrorKind::OutOfMemory, error.to_string()),
+            pinnion_dense::Error::Gpu { cause, remedy } => Self::new(ErrorKind::Device, cause).help(remedy),
+            _ => Self::input(error.to_string()),
+        }
+    }
+}
+
 #[doc(hidden)]
 impl From<EngineError> for Error {
     fn from(error: EngineError) -> Self {

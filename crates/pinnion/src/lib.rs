@@ -32,6 +32,7 @@ mod options;
 mod points;
 mod problem;
 mod random;
+mod regression;
 mod sample;
 mod solver;
 mod summary;
@@ -43,6 +44,10 @@ pub use error::{Error, ErrorKind, Result};
 pub use model::Model;
 pub use optimizer::{Optimizer, Schedule};
 pub use options::Options;
+/// Plain dense networks, for those who drive training themselves.
+#[doc(inline)]
+pub use pinnion_dense as dense;
 pub use problem::Problem;
+pub use regression::{FitEnding, FitSummary, Score, TableFit, TableModel};
 pub use solver::{Solver, solve};
 pub use summary::{Progress, Status, Summary, Unknown};

@@ -3,6 +3,7 @@
 mod check;
 mod devices;
 mod example;
+mod fit;
 mod linsolve;
 mod output;
 mod predict;
@@ -40,6 +41,8 @@ enum Command {
     Predict(predict::Arguments),
     /// Read and check a problem without training, and say what was understood
     Check(check::Arguments),
+    /// Fit a plain dense network to a table, and save it
+    Fit(fit::Arguments),
     /// Solve a sparse linear system Ax = b from Matrix Market files
     Linsolve(linsolve::Arguments),
     /// List the built-in problems, or print one
@@ -54,6 +57,7 @@ impl Command {
             Self::Solve(arguments) => arguments.run(),
             Self::Predict(arguments) => arguments.run(),
             Self::Check(arguments) => arguments.run(),
+            Self::Fit(arguments) => arguments.run(),
             Self::Linsolve(arguments) => arguments.run(),
             Self::Example(arguments) => arguments.run(),
             Self::Devices(arguments) => arguments.run(),

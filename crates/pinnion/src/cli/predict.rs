@@ -9,7 +9,7 @@ use super::{Exit, output};
 use crate::device::Opening;
 use crate::model::evaluator::Evaluator;
 use crate::points::{self, PointChunks};
-use crate::{DeviceChoice, Model, Result, csv};
+use crate::{DeviceChoice, Error, Model, Result, TableModel, csv};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -32,6 +32,14 @@ pub(super) struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<Exit> {
+        if TableModel::is_in(&self.model) {
+            let points = self.points.filter(|_| self.expr.is_empty()).ok_or_else(|| {
+                Error::input(
+                    "`--grid` and `--expr` need the solution of a problem, and this model was fitted to a table",
+                )
+            })?;
+            return super::fit::predict(&self.model, &points, self.device);
+        }
         let device = Opening::start(self.device, Precision::F64, None);
         let model = Model::load(&self.model)?;
         let mut names: Vec<String> =

@@ -41,13 +41,22 @@ pub(super) struct Arguments {
     quiet: bool,
 }
 
-fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+pub(super) fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
     let seconds =
         text.parse::<f64>().ok().filter(|seconds| *seconds > 0.0).ok_or("write a positive number of seconds")?;
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+pub(super) static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// The first signal ends the run with its best model saved, and a second does not wait for that.
+pub(super) fn catch_interrupts() {
+    let _ = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(Exit::Interrupted as i32);
+        }
+    });
+}
 
 impl Arguments {
     pub fn run(self) -> Result<Exit> {
@@ -58,12 +67,7 @@ impl Arguments {
         output::warn(&problem.warnings());
         let named = Path::new(self.problem.file_name().unwrap_or_default()).with_extension("out");
         let folder = Folder::claim(self.out.as_ref().unwrap_or(&named))?;
-        // The first signal ends the run with its best model saved, and a second does not wait for that.
-        let _ = ctrlc::set_handler(|| {
-            if INTERRUPTED.swap(true, Ordering::Relaxed) {
-                std::process::exit(Exit::Interrupted as i32);
-            }
-        });
+        catch_interrupts();
 
         let solved = self.solver(&problem).run();
         PROGRESS.finish_and_clear();

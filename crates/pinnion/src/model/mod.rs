@@ -1,5 +1,6 @@
 //! A trained model.
 
+pub(crate) mod archive;
 pub(crate) mod evaluator;
 pub(crate) mod folder;
 pub(crate) mod piece;
