@@ -3,6 +3,7 @@
 mod check;
 mod devices;
 mod example;
+mod export;
 mod fit;
 mod linsolve;
 mod output;
@@ -39,6 +40,8 @@ enum Command {
     Solve(solve::Arguments),
     /// Print a saved model's fields at some points, as CSV
     Predict(predict::Arguments),
+    /// Write a saved model for another tool: ParaView, NumPy, a spreadsheet or an ONNX runtime
+    Export(export::Arguments),
     /// Read and check a problem without training, and say what was understood
     Check(check::Arguments),
     /// Fit a plain dense network to a table, and save it
@@ -56,6 +59,7 @@ impl Command {
         match self {
             Self::Solve(arguments) => arguments.run(),
             Self::Predict(arguments) => arguments.run(),
+            Self::Export(arguments) => arguments.run(),
             Self::Check(arguments) => arguments.run(),
             Self::Fit(arguments) => arguments.run(),
             Self::Linsolve(arguments) => arguments.run(),

@@ -42,13 +42,17 @@ impl Model {
         store::load(folder.as_ref())
     }
 
-    /// Writes the model to a folder, which is made if need be. An earlier model there is replaced whole or not at all.
+    /// Writes the model and its `report.html` to a folder, which is made if need be.
+    ///
+    /// An earlier model there is replaced whole or not at all.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         self.save_in(&Folder::claim(folder.as_ref())?)
     }
 
     pub(crate) fn save_in(&self, folder: &Folder) -> Result<()> {
-        store::save(self, folder)
+        store::save(self, folder)?;
+        crate::report::save(self, folder);
+        Ok(())
     }
 
     /// How training ended.

@@ -1,0 +1,120 @@
+"""Each export, read by its real reader, against `pinnion predict`."""
+
+import math
+from collections import Counter
+from itertools import combinations
+from pathlib import Path
+from xml.etree import ElementTree
+
+import meshio
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from models import NAMES, Array, model, pinnion, predict, read_table
+
+# The coordinates that a mesh spans, and its length, area or volume.
+MESHES = {
+    "ball": ("xyz", 4 / 3 * math.pi),
+    "curve": ("x", 3),
+    "holed": ("xy", 4 - math.pi / 4),
+    "inverse": ("t", 1),
+    "layers": ("xy", 2e-4),
+    "periodic": ("xt", 2 * math.pi),
+    "windows": ("xt", 2 * math.pi),
+}
+CURVED = {"ball", "holed"}
+
+
+def export(folder: Path, path: Path, grid: int) -> Path:
+    pinnion("export", folder, "--to", path, "--grid", grid)
+    return path
+
+
+def assert_close(actual: Array, expected: Array) -> None:
+    assert np.isfinite(expected).any()
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-10, equal_nan=True)
+
+
+def assert_holds_the_fields(mesh: meshio.Mesh, folder: Path, directions: str, held: str) -> None:
+    points = dict(zip(directions, mesh.points.T, strict=False)) | {name: mesh.point_data[name] for name in held}
+    fields = predict(folder, points)
+    assert np.isfinite([*fields.values()]).any(axis=0).all()
+    for name, values in fields.items():
+        assert_close(mesh.point_data[name], values)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_csv_is_what_predict_prints(root: Path, tmp_path: Path, name: str) -> None:
+    folder = model(root, name)
+    assert export(folder, tmp_path / "u.csv", 7).read_text() == pinnion("predict", folder, "--grid", 7).stdout
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_npz_holds_axes_and_arrays(root: Path, tmp_path: Path, name: str) -> None:
+    folder = model(root, name)
+    arrays = np.load(export(folder, tmp_path / "u.npz", 7))
+    axes = arrays.files[: arrays[arrays.files[-1]].ndim]
+    grids = np.meshgrid(*(arrays[axis] for axis in axes), indexing="ij")
+    fields = predict(folder, {axis: grid.ravel() for axis, grid in zip(axes, grids, strict=True)})
+    assert arrays.files == [*axes, *fields]
+    for field, values in fields.items():
+        assert_close(arrays[field], values.reshape(grids[0].shape))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_vtu_fills_the_body_with_cells(root: Path, tmp_path: Path, name: str) -> None:
+    folder, (directions, measure) = model(root, name), MESHES[name]
+    mesh = meshio.read(export(folder, tmp_path / "u.vtu", 25))
+    assert_holds_the_fields(mesh, folder, directions, "m" if name == "ball" else "")
+    (cells,) = mesh.cells
+    dimension = len(directions)
+    assert cells.type == ["line", "triangle", "tetra"][dimension - 1]
+    corners = mesh.points[cells.data][..., :dimension]
+    sizes = np.linalg.det(corners[:, 1:] - corners[:, :1]) / math.factorial(dimension)
+    assert sizes.min() > 0
+    assert sizes.sum() == pytest.approx(measure, rel=5e-3 if name in CURVED else 1e-12)
+
+
+def test_cut_cells_meet_face_to_face(root: Path, tmp_path: Path) -> None:
+    mesh = meshio.read(export(model(root, "ball"), tmp_path / "u.vtu", 12))
+    faces = Counter(face for cell in mesh.cells[0].data for face in combinations(sorted(cell), 3))
+    assert set(faces.values()) == {1, 2}
+    surface = np.unique([face for face, count in faces.items() if count == 1])
+    np.testing.assert_allclose(np.linalg.norm(mesh.points[surface], axis=1), 1, atol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "directions", "series"), [("windows", "x", "t"), ("ball", "xyz", "m")])
+def test_pvd_has_a_frame_for_each_step(root: Path, tmp_path: Path, name: str, directions: str, series: str) -> None:
+    folder = model(root, name)
+    frames = list(ElementTree.parse(export(folder, tmp_path / "a & <b>.pvd", 5)).iter("DataSet"))
+    steps = [float(frame.attrib["timestep"]) for frame in frames]
+    assert np.diff(steps).tolist() == [0.25] * 4
+    for frame, step in zip(frames, steps, strict=True):
+        mesh = meshio.read(tmp_path / frame.attrib["file"])
+        assert (mesh.point_data[series] == step).all()
+        assert_holds_the_fields(mesh, folder, directions, series)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_onnx_maps_coordinates_to_values(root: Path, tmp_path: Path, name: str) -> None:
+    folder, path = model(root, name), tmp_path / "u.onnx"
+    warnings = pinnion("export", folder, "--to", path).stderr
+    assert ("only the box" in warnings) == (name in CURVED)
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path)
+    names = {key: value.split(",") for key, value in session.get_modelmeta().custom_metadata_map.items()}
+
+    # A grid has the edges and a joint between pieces, and the rest spill over the box.
+    table = read_table(pinnion("predict", folder, "--grid", 5).stdout)
+    grid = np.column_stack([table[axis] for axis in names["coordinates"]])
+    low, high = grid.min(axis=0), grid.max(axis=0)
+    points = np.vstack([grid, low + (high - low) * np.random.default_rng(0).uniform(-0.1, 1.1, (500, len(low)))])
+    fields = predict(folder, dict(zip(names["coordinates"], points.T, strict=True)))
+    assert [*fields] == names["fields"]
+    expected = np.column_stack([*fields.values()])
+    (actual,) = session.run(["fields"], {"coordinates": points})
+    if name in CURVED:
+        is_near = (np.abs(points - (low + high) / 2) < 0.501 * (high - low)).all(axis=1, keepdims=True)
+        actual[np.isnan(expected) & is_near] = np.nan
+    assert_close(actual, expected)

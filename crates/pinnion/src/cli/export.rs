@@ -1,0 +1,30 @@
+//! `pinnion export`
+
+use std::path::PathBuf;
+
+use super::{Exit, output};
+use crate::{Model, Result};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// The model's folder
+    #[arg(value_name = "DIR")]
+    model: PathBuf,
+    /// The file to write: .vtu, .pvd, .npz, .csv or .onnx
+    #[arg(long, value_name = "FILE")]
+    to: PathBuf,
+    /// Use this many points along each coordinate [default: 1001 for one coordinate, 201 for two, 51 for three]
+    #[arg(long, value_name = "N")]
+    grid: Option<usize>,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<Exit> {
+        let model = Model::load(&self.model)?;
+        model.export(&self.to, self.grid)?;
+        if !model.converged() {
+            output::warn(&[format!("this model did not converge ({})", model.summary().status)]);
+        }
+        Ok(Exit::Done)
+    }
+}

@@ -1,0 +1,48 @@
+//! Writing a model in the formats of other tools.
+
+mod file;
+mod grid;
+mod mesh;
+mod onnx;
+mod vtk;
+
+use std::path::Path;
+
+use crate::{Error, Model, Result};
+
+/// About how many points a grid has, unless the caller chooses.
+const DEFAULT_POINTS: f64 = 140_000.0;
+
+impl Model {
+    /// Writes the fields to a `.vtu`, `.pvd`, `.npz` or `.csv` file, or the model itself to an `.onnx` file.
+    ///
+    /// `resolution` is the number of points along each coordinate, and `None` suits it to how many coordinates there
+    /// are. An `.onnx` file has no use for it. `docs/results.md` describes each format.
+    pub fn export(&self, path: impl AsRef<Path>, resolution: Option<usize>) -> Result<()> {
+        let path = path.as_ref();
+        if resolution.is_some_and(|count| count < 2) {
+            return Err(Error::input("a grid needs at least 2 points along each coordinate"));
+        }
+        let count = |dimension| resolution.unwrap_or_else(|| default_resolution(dimension));
+        let dimension = self.coordinates().len();
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("vtu") => vtk::write_single(self, path, count(dimension.min(3))),
+            Some("pvd") => vtk::write_series(self, path, count(dimension.min(4))),
+            Some("npz") => grid::write_npz(self, path, count(dimension)),
+            Some("csv") => grid::write_csv(self, path, count(dimension)),
+            Some("onnx") => onnx::write(self, path),
+            _ => Err(Error::input(format!("cannot tell a format from the name {}", path.display()))
+                .help("end it in .vtu, .pvd, .npz, .csv or .onnx")),
+        }
+    }
+}
+
+fn default_resolution(dimension: usize) -> usize {
+    match dimension {
+        ..=1 => 1001,
+        2 => 201,
+        3 => 51,
+        4 => 21,
+        _ => (DEFAULT_POINTS.powf(1.0 / dimension as f64) as usize).max(2),
+    }
+}

@@ -1,0 +1,91 @@
+//! An ONNX graph in double precision. The field numbers are those of `onnx.proto`.
+
+use super::wire::Message;
+use crate::export::file::little_endian;
+
+const IR_VERSION: u64 = 8;
+const OPERATOR_SET: u64 = 17;
+const INT64: u64 = 7;
+const DOUBLE: u64 = 11;
+const INTEGER_ATTRIBUTE: u64 = 2;
+
+pub(super) const INPUT: &str = "coordinates";
+const OUTPUT: &str = "fields";
+
+/// Each method adds a value, and gives its name.
+#[derive(Default)]
+pub(super) struct Graph {
+    nodes: Vec<Message>,
+    initializers: Vec<Message>,
+}
+
+impl Graph {
+    pub fn tensor(&mut self, shape: &[usize], values: &[f64]) -> String {
+        self.initializer(DOUBLE, shape, &little_endian(values))
+    }
+
+    pub fn scalar(&mut self, value: f64) -> String {
+        self.tensor(&[], &[value])
+    }
+
+    pub fn apply(&mut self, operator: &str, inputs: &[&str]) -> String {
+        self.apply_with(operator, inputs, &[])
+    }
+
+    /// One column of a matrix, as a matrix.
+    pub fn column(&mut self, matrix: &str, index: usize) -> String {
+        let index = self.initializer(INT64, &[1], &(index as u64).to_le_bytes());
+        self.apply_with("Gather", &[matrix, &index], &[("axis", 1)])
+    }
+
+    pub fn side_by_side(&mut self, columns: &[String]) -> String {
+        self.apply_with("Concat", &columns.iter().map(String::as_str).collect::<Vec<_>>(), &[("axis", 1)])
+    }
+
+    pub fn apply_with(&mut self, operator: &str, inputs: &[&str], attributes: &[(&str, u64)]) -> String {
+        let output = format!("{operator}{}", self.nodes.len());
+        self.nodes.push(node(operator, inputs, attributes, &output));
+        output
+    }
+
+    fn initializer(&mut self, kind: u64, shape: &[usize], data: &[u8]) -> String {
+        let name = format!("constant{}", self.initializers.len());
+        let dimensions = shape.iter().fold(Message::default(), |tensor, &length| tensor.integer(1, length as u64));
+        self.initializers.push(dimensions.integer(2, kind).bytes(8, &name).bytes(9, data));
+        name
+    }
+
+    /// The file of a model that gives `result`. The names of the columns go in its metadata.
+    pub fn into_model(self, result: &str, coordinates: &[&str], fields: &[&str]) -> Message {
+        let graph = Message::default()
+            .repeated(1, self.nodes)
+            .bytes(1, node("Identity", &[result], &[], OUTPUT))
+            .bytes(2, "solution")
+            .repeated(5, self.initializers)
+            .bytes(11, matrix(INPUT, coordinates.len()))
+            .bytes(12, matrix(OUTPUT, fields.len()));
+        let names = |key: &str, names: &[&str]| Message::default().bytes(1, key).bytes(2, names.join(","));
+        Message::default()
+            .integer(1, IR_VERSION)
+            .bytes(2, "pinnion")
+            .bytes(3, env!("CARGO_PKG_VERSION"))
+            .bytes(7, graph)
+            .bytes(8, Message::default().bytes(1, "").integer(2, OPERATOR_SET))
+            .repeated(14, [names(INPUT, coordinates), names(OUTPUT, fields)])
+    }
+}
+
+fn node(operator: &str, inputs: &[&str], attributes: &[(&str, u64)], output: &str) -> Message {
+    let attribute = |&(name, value): &(&str, u64)| {
+        Message::default().bytes(1, name).integer(3, value).integer(20, INTEGER_ATTRIBUTE)
+    };
+    let node = Message::default().repeated(1, inputs).bytes(2, output).bytes(4, operator);
+    node.repeated(5, attributes.iter().map(attribute))
+}
+
+/// Declares a matrix with a row for each point.
+fn matrix(name: &str, columns: usize) -> Message {
+    let dimensions = [Message::default().bytes(2, "points"), Message::default().integer(1, columns as u64)];
+    let tensor = Message::default().integer(1, DOUBLE).bytes(2, Message::default().repeated(1, dimensions));
+    Message::default().bytes(1, name).bytes(2, Message::default().bytes(1, tensor))
+}

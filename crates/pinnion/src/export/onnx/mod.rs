@@ -1,0 +1,162 @@
+//! A model as an ONNX graph from physical coordinates to physical values.
+//!
+//! It keeps to the operators that ONNX Runtime has long had in double precision.
+
+mod graph;
+mod limits;
+mod wire;
+
+use std::f64::consts::FRAC_PI_2;
+use std::fmt::Debug;
+use std::path::Path;
+
+use pinnion_engine::Layer;
+use pinnion_geometry::AxisKind;
+use pinnion_lang::{Activation, Binary, Expr, Kind, Symbol, Unary};
+
+use graph::{Graph, INPUT};
+use limits::Limits;
+
+use super::file::Draft;
+use crate::model::piece::Piece;
+use crate::{Error, Model, Result};
+
+pub(super) fn write(model: &Model, path: &Path) -> Result<()> {
+    let mut draft = Draft::of(path)?;
+    let (problem, coordinates, names) = (&*model.problem.0, model.coordinates(), model.fields());
+    let mut graph = Graph::default();
+    let columns = (0..coordinates.len()).map(|axis| graph.column(INPUT, axis)).collect();
+    let mut builder = Builder { graph, coordinates: columns };
+
+    let time = problem.domain.axes().iter().position(|axis| axis.kind == AxisKind::Time);
+    let mut fields = builder.piece(&model.pieces[0], names.len())?;
+    for (earlier, later) in model.pieces.iter().zip(&model.pieces[1..]) {
+        let Some((until, time)) = earlier.until.zip(time) else { break };
+        let has_begun = builder.compare("Greater", time, until);
+        for (field, later) in fields.iter_mut().zip(builder.piece(later, names.len())?) {
+            *field = builder.graph.apply("Where", &[&has_begun, &later, field]);
+        }
+    }
+
+    let mut loose = Vec::new();
+    for (index, field) in fields.iter_mut().enumerate() {
+        let limits = Limits::of(problem, index)?;
+        *field = builder.within(&limits, field);
+        loose.extend((!limits.are_exact).then_some(names[index]));
+    }
+    if !loose.is_empty() {
+        log::warn!(
+            "the graph knows only the box around {}: outside the shape but inside that box, its values mean nothing",
+            loose.join(", ")
+        );
+    }
+    let result = builder.graph.side_by_side(&fields);
+    draft.write(builder.graph.into_model(&result, &coordinates, &names))?;
+    draft.finish()
+}
+
+struct Builder {
+    graph: Graph,
+    /// A column for each axis.
+    coordinates: Vec<String>,
+}
+
+impl Builder {
+    /// A column for each of the first `count` fields.
+    fn piece(&mut self, piece: &Piece, count: usize) -> Result<Vec<String>> {
+        let mut fields = vec![String::new(); count];
+        for (net, network) in piece.networks.iter().zip(piece.layout().networks()) {
+            if net.fields.iter().all(|&field| field >= count) {
+                continue;
+            }
+            let features = net.features().iter().map(|feature| self.expression(feature)).collect::<Result<Vec<_>>>()?;
+            let mut values = self.graph.side_by_side(&features);
+            for layer in &network.layers {
+                values = self.layer(layer, &piece.parameters, values)?;
+            }
+            for (output, &field) in net.fields.iter().enumerate().filter(|(_, field)| **field < count) {
+                let (output, scale) = (self.graph.column(&values, output), piece.scales[field]);
+                let spread = self.with_scalar("Mul", &output, scale.spread);
+                fields[field] = self.with_scalar("Add", &spread, scale.level);
+            }
+        }
+        Ok(fields)
+    }
+
+    fn layer(&mut self, layer: &Layer, parameters: &[f64], input: String) -> Result<String> {
+        let weights = self.graph.tensor(&[layer.outputs, layer.inputs], &parameters[layer.weights()]);
+        let biases = self.graph.tensor(&[layer.outputs], &parameters[layer.biases()]);
+        let sum = self.graph.apply_with("Gemm", &[&input, &weights, &biases], &[("transB", 1)]);
+        Ok(match layer.activation {
+            Activation::Linear => sum,
+            Activation::Tanh => self.graph.apply("Tanh", &[&sum]),
+            Activation::Relu => self.graph.apply("Relu", &[&sum]),
+            Activation::Sigmoid => self.graph.apply("Sigmoid", &[&sum]),
+            Activation::Sin => self.graph.apply("Sin", &[&sum]),
+            other => return Err(inexpressible(other)),
+        })
+    }
+
+    /// An expression in the coordinates.
+    fn expression(&mut self, expression: &Expr) -> Result<String> {
+        expression.fold(|node, operands: &[Result<String>]| {
+            let operands = operands.iter().cloned().collect::<Result<Vec<_>>>()?;
+            self.operation(node.kind(), &operands.iter().map(String::as_str).collect::<Vec<_>>())
+        })
+    }
+
+    fn operation(&mut self, kind: &Kind, operands: &[&str]) -> Result<String> {
+        let operator = match kind {
+            Kind::Constant(value) => return Ok(self.graph.scalar(*value)),
+            Kind::Symbol(Symbol::Coordinate(axis)) => return Ok(self.coordinates[*axis].clone()),
+            Kind::Unary(Unary::Cos, _) => {
+                let shifted = self.with_scalar("Add", operands[0], FRAC_PI_2);
+                return Ok(self.graph.apply("Sin", &[&shifted]));
+            }
+            Kind::Unary(Unary::Neg, _) => "Neg",
+            Kind::Unary(Unary::Abs, _) => "Abs",
+            Kind::Unary(Unary::Sign, _) => "Sign",
+            Kind::Unary(Unary::Sqrt, _) => "Sqrt",
+            Kind::Unary(Unary::Exp, _) => "Exp",
+            Kind::Unary(Unary::Log, _) => "Log",
+            Kind::Unary(Unary::Sin, _) => "Sin",
+            Kind::Unary(Unary::Tanh, _) => "Tanh",
+            Kind::Binary(Binary::Add, ..) => "Add",
+            Kind::Binary(Binary::Sub, ..) => "Sub",
+            Kind::Binary(Binary::Mul, ..) => "Mul",
+            Kind::Binary(Binary::Div, ..) => "Div",
+            Kind::Binary(Binary::Pow, ..) => "Pow",
+            Kind::Binary(Binary::Min, ..) => "Min",
+            Kind::Binary(Binary::Max, ..) => "Max",
+            Kind::Unary(function, _) => return Err(inexpressible(function)),
+            Kind::Binary(function, ..) => return Err(inexpressible(function)),
+            other => return Err(inexpressible(other)),
+        };
+        Ok(self.graph.apply(operator, operands))
+    }
+
+    /// The column where the point is within the limits, and elsewhere NaN.
+    fn within(&mut self, limits: &Limits, column: &str) -> String {
+        let (mut column, nan) = (column.to_owned(), self.graph.scalar(f64::NAN));
+        for (axis, &(low, high)) in limits.ranges.iter().enumerate() {
+            let (above, below) = (self.compare("GreaterOrEqual", axis, low), self.compare("LessOrEqual", axis, high));
+            let between = self.graph.apply("And", &[&above, &below]);
+            column = self.graph.apply("Where", &[&between, &column, &nan]);
+        }
+        column
+    }
+
+    fn compare(&mut self, operator: &str, axis: usize, bound: f64) -> String {
+        self.with_scalar(operator, &self.coordinates[axis].clone(), bound)
+    }
+
+    fn with_scalar(&mut self, operator: &str, operand: &str, scalar: f64) -> String {
+        let scalar = self.graph.scalar(scalar);
+        self.graph.apply(operator, &[operand, &scalar])
+    }
+}
+
+fn inexpressible(operation: impl Debug) -> Error {
+    Error::input(format!("this model uses {operation:?}, which ONNX Runtime lacks in double precision"))
+        .help("export its values to a .npz file")
+}

@@ -1,0 +1,152 @@
+//! Each field on a grid, with the outline of where it exists.
+
+use pinnion_geometry::{Axis, AxisKind, Points};
+use rayon::prelude::*;
+
+use super::evaluate;
+use super::figure::{Figure, Outline, Packed, Span};
+use super::text::number;
+use crate::footprint::{Footprint, by_prominence, resting_point, steps};
+use crate::{Model, Result};
+
+/// Steps along each axis, by the number of axes. They keep a report to tens of milliseconds.
+const COUNTS: [&[usize]; 5] = [&[1025], &[225, 129], &[57, 57, 21], &[33, 33, 9, 9], &[25, 25, 5, 5, 5]];
+
+/// The most values in a page, at under three bytes each. Grids are coarser where there are many fields.
+const MAX_VALUES: usize = 400_000;
+
+/// How many places to try for a point of a field that does not depend on all of space.
+const ANCHORS: usize = 32;
+
+pub(super) fn figures(model: &Model) -> Result<Vec<Figure>> {
+    let (problem, quantities) = (&*model.problem.0, model.field_values());
+    let home = |field: usize| (problem.fields[field].arguments, Footprint::of_field(problem, field));
+    let fields: Vec<usize> = (0..quantities.len()).collect();
+    let body = Footprint::body(problem).axes();
+    let mut figures = Vec::new();
+    for group in fields.chunk_by(|&a, &b| home(a) == home(b)) {
+        let (arguments, footprint) = home(group[0]);
+        let grid = Grid::new(footprint, arguments, MAX_VALUES / fields.len());
+        let columns = evaluate(model, &quantities[group[0]..][..group.len()], &grid.points()?)?;
+        let outline = grid.outline();
+        let axes: Vec<Span> =
+            grid.ticks.iter().map(|(axis, ticks)| Span::new(&grid.axes[*axis], ticks.len())).collect();
+        let view: Vec<Span> = grid.ticks.iter().take(2).map(|(axis, _)| Span::new(&body[*axis], 2)).collect();
+        figures.extend(group.iter().zip(columns).filter(|_| !axes.is_empty()).map(|(&field, values)| Figure::Field {
+            title: problem.fields[field].name.clone(),
+            held: grid.held(),
+            axes: axes.clone(),
+            view: view.clone(),
+            values: Packed::new(&values),
+            outline: outline.clone(),
+        }));
+    }
+    Ok(figures)
+}
+
+struct Grid<'a> {
+    footprint: Footprint<'a>,
+    /// Bit `i` is set where the fields depend on axis `i`.
+    arguments: u64,
+    axes: Vec<Axis>,
+    /// The axes that are shown, with their values.
+    ticks: Vec<(usize, Vec<f64>)>,
+    rest: Vec<f64>,
+}
+
+impl<'a> Grid<'a> {
+    fn new(footprint: Footprint<'a>, arguments: u64, most_points: usize) -> Self {
+        let axes = footprint.axes();
+        let shown: Vec<usize> = by_prominence(&axes).into_iter().filter(|axis| arguments >> axis & 1 == 1).collect();
+        let counts = thinned(COUNTS[shown.len().clamp(1, COUNTS.len()) - 1], most_points);
+        let ticks = shown.into_iter().zip(counts).map(|(axis, count)| (axis, steps(&axes[axis], count))).collect();
+        Self { footprint, arguments, rest: resting_point(&axes), axes, ticks }
+    }
+
+    /// The coordinates that matter to the fields, but are too many to show.
+    fn held(&self) -> String {
+        let is_held = |axis: &usize| self.arguments >> axis & 1 == 1 && self.ticks.iter().all(|(own, _)| own != axis);
+        let value = |axis: usize| format!("{} = {}", self.axes[axis].name, number(self.rest[axis]));
+        (0..self.axes.len()).filter(is_held).map(value).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The axes of space on which the fields do not depend.
+    fn idle(&self) -> Vec<usize> {
+        let is_idle = |&axis: &usize| self.axes[axis].kind == AxisKind::Space && self.arguments >> axis & 1 == 0;
+        (0..self.axes.len()).filter(is_idle).collect()
+    }
+
+    fn points(&self) -> Result<Points> {
+        let mut points = lattice(&self.ticks, &self.rest);
+        let idle = self.idle();
+        if !idle.is_empty() && !self.footprint.is_whole_box() {
+            // Any value of an idle coordinate will do, as long as it puts the point in the shape.
+            let anchors = self.footprint.sampler()?.draw_evenly(ANCHORS, 0);
+            for row in 0..points.len() {
+                let mut point = points.point(row);
+                for anchor in 0..anchors.len() {
+                    if self.footprint.contains(&point) {
+                        break;
+                    }
+                    idle.iter().for_each(|&axis| point[axis] = anchors.coordinates[axis][anchor]);
+                }
+                idle.iter().for_each(|&axis| points.coordinates[axis][row] = point[axis]);
+            }
+        }
+        Ok(points)
+    }
+
+    /// The shape in a map of space, more finely than the values show it.
+    fn outline(&self) -> Option<Outline> {
+        let in_space = self.ticks.iter().take_while(|(axis, _)| self.axes[*axis].kind == AxisKind::Space).count();
+        if in_space < 2 || self.footprint.is_whole_box() || !self.idle().is_empty() {
+            return None;
+        }
+        let (across, up) = (self.ticks[0].0, self.ticks[1].0);
+        let (columns, rows) = if in_space == 2 { (101, 400) } else { (33, 120) };
+        let (probes, Axis { low, high, .. }) = (steps(&self.axes[across], columns), &self.axes[across]);
+        let middles = steps(&self.axes[up], 2 * rows + 1).into_iter().skip(1).step_by(2).collect();
+        let starts = lattice(&[&[(up, middles)], &self.ticks[2..in_space]].concat(), &self.rest);
+        let row = |row: usize| {
+            let (mut point, mut changes) = (starts.point(row), Vec::new());
+            point[across] = *low;
+            let mut last = point.clone();
+            for &x in &probes {
+                point[across] = x;
+                let is_inside = self.footprint.contains(&point);
+                if is_inside != (changes.len() % 2 == 1) {
+                    let (inside, outside) = if is_inside { (&point, &last) } else { (&last, &point) };
+                    let edge = self.footprint.edge(inside, outside, 5)[across];
+                    changes.push((1000.0 * (edge - low) / (high - low)).round() as u16);
+                }
+                last[across] = x;
+            }
+            changes
+        };
+        let all: Vec<Vec<u16>> = (0..starts.len()).into_par_iter().map(row).collect();
+        Some(all.chunks(rows).map(<[_]>::to_vec).collect())
+    }
+}
+
+/// Odd counts, so that each axis has a middle step, with a product of at most `most` unless that takes fewer than 3.
+fn thinned(full: &[usize], most: usize) -> Vec<usize> {
+    let mut counts = full.to_vec();
+    while counts.iter().product::<usize>() > most {
+        let reducible = (0..full.len()).filter(|&axis| counts[axis] > 3);
+        let Some(axis) = reducible.max_by_key(|&axis| 1000 * counts[axis] / full[axis]) else { break };
+        counts[axis] -= 2;
+    }
+    counts
+}
+
+/// Every combination of some axes' values, the first varying fastest, with the other coordinates as in `rest`.
+fn lattice(ticks: &[(usize, Vec<f64>)], rest: &[f64]) -> Points {
+    let total = ticks.iter().map(|(_, values)| values.len()).product();
+    let mut coordinates: Vec<Vec<f64>> = rest.iter().map(|&value| vec![value; total]).collect();
+    let mut stride = 1;
+    for (axis, values) in ticks {
+        coordinates[*axis].chunks_mut(stride).zip(values.iter().cycle()).for_each(|(run, &value)| run.fill(value));
+        stride *= values.len();
+    }
+    Points { coordinates, normals: Vec::new() }
+}

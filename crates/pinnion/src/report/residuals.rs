@@ -1,0 +1,72 @@
+//! How far each statement is from holding, and where.
+
+use pinnion_geometry::Points;
+use pinnion_problem::{Role, Statement};
+
+use super::evaluate;
+use super::figure::{Figure, Packed, Span, Style, Trace};
+use super::text::{code, number, rounded, table};
+use crate::footprint::{Footprint, by_prominence};
+use crate::random::Seed;
+use crate::vector::mean_square;
+use crate::{Model, Result};
+
+const EQUATION_POINTS: usize = 3000;
+const CONDITION_POINTS: usize = 400;
+const MAX_FIGURES: usize = 12;
+
+/// A table of all statements, and a figure for each equation.
+pub(super) fn survey(model: &Model) -> Result<(String, Vec<Figure>)> {
+    let (mut rows, mut figures) = (Vec::new(), Vec::new());
+    // A complex statement has become two real ones.
+    for halves in model.problem.0.statements.chunk_by(|a, b| (a.line, &a.text) == (b.line, &b.text)) {
+        let statement = &halves[0];
+        if halves.iter().any(|half| half.integrand.is_some()) {
+            rows.push(vec![code(&statement.text), String::new(), String::new(), "not sampled: an integral".into()]);
+            continue;
+        }
+        let count = if statement.role == Role::Equation { EQUATION_POINTS } else { CONDITION_POINTS };
+        let points = statement.sampler.draw_evenly(count, Seed(0).of("report", 0).0);
+        let residuals: Vec<_> = halves.iter().map(|half| half.residual.clone()).collect();
+        let parts = evaluate(model, &residuals, &points)?;
+        let size = |row: usize| parts.iter().fold(0.0, |size: f64, part| size.hypot(part[row]));
+        let sizes: Vec<f64> = (0..points.len()).map(size).collect();
+        let Some(worst) = (0..sizes.len()).max_by(|&a, &b| sizes[a].abs().total_cmp(&sizes[b].abs())) else { continue };
+        let place = model.coordinates().into_iter().zip(points.point(worst));
+        let place: Vec<String> = place.map(|(name, value)| format!("{name} = {}", number(value))).collect();
+        let (typical, largest) = (mean_square(&sizes).sqrt(), sizes[worst]);
+        rows.push(vec![code(&statement.text), rounded(typical, 2), rounded(largest, 2), code(&place.join(", "))]);
+        if statement.role == Role::Equation && figures.len() < MAX_FIGURES {
+            figures.extend(figure(model, statement, &points, &sizes));
+        }
+    }
+    let note = "<p class=\"note\">The size of left side minus right side, in each statement's own units, \
+                at newly drawn points.</p>";
+    Ok((note.to_owned() + &table(&["Statement", "RMS", "Largest", "Where"], &rows), figures))
+}
+
+/// The sizes along the first one or two axes of the statement's place, seen through any others.
+fn figure(model: &Model, statement: &Statement, points: &Points, sizes: &[f64]) -> Option<Figure> {
+    let (axes, free) = (Footprint::body(&model.problem.0).axes(), statement.sampler.free_axes());
+    let title = statement.text.clone();
+    match by_prominence(&axes).into_iter().filter(|&axis| free[axis]).collect::<Vec<_>>()[..] {
+        [] => None,
+        [axis] => {
+            let traces = vec![Trace::new("|residual|", Style::Line, &points.coordinates[axis], sizes)];
+            Some(Figure::Chart {
+                title,
+                x: axes[axis].name.clone(),
+                y: "|residual|".into(),
+                logarithmic: false,
+                traces,
+            })
+        }
+        [across, up, ..] => Some(Figure::Cloud {
+            title,
+            view: vec![Span::new(&axes[across], 2), Span::new(&axes[up], 2)],
+            x: Packed::new(&points.coordinates[across]),
+            y: Packed::new(&points.coordinates[up]),
+            values: Packed::new(sizes),
+        }),
+    }
+}
