@@ -43,10 +43,15 @@ impl Tiling {
         Self { depth: 64 / self.number_bytes, ..self }
     }
 
+    /// How many numbers follow each run of `depth` terms in shared memory.
+    fn padding(self) -> usize {
+        (self.depth / 4).min(4)
+    }
+
     /// The shared memory of a block that sums `terms` products for each entry of a tile.
     pub fn shared_bytes(self, tile: usize, terms: usize) -> usize {
         let stage_bytes = |side: usize| {
-            (side * (self.depth + 4) * self.number_bytes).max(self.depth * (side * self.number_bytes + 32))
+            (side * (self.depth + self.padding()) * self.number_bytes).max(self.depth * (side * self.number_bytes + 32))
         };
         terms.div_ceil(self.depth).min(STAGES) * (stage_bytes(TILES[tile].0) + stage_bytes(TILES[tile].1))
     }
@@ -68,7 +73,13 @@ impl Tiling {
     pub fn source(self) -> String {
         let real = if self.number_bytes == size_of::<f32>() { "float" } else { "double" };
         let mut source = format!("using real = {real};\nconstexpr bool TENSOR_CORES = {};\n", self.tensor_cores);
-        let constants = [("THREADS", THREADS), ("GROUP", GROUP), ("STAGES", STAGES), ("DEPTH", self.depth)];
+        let constants = [
+            ("THREADS", THREADS),
+            ("GROUP", GROUP),
+            ("STAGES", STAGES),
+            ("DEPTH", self.depth),
+            ("PADDING", self.padding()),
+        ];
         let activations = Activation::ALL.iter().map(|&activation| (activation.name(), activation as usize));
         for (name, value) in constants.into_iter().chain(activations) {
             let _ = writeln!(source, "constexpr int {} = {value};", name.to_uppercase());

@@ -70,7 +70,7 @@ template <int SIDE_, bool ALONG_ROWS>
 struct Factor {
     static constexpr int SIDE = SIDE_, HIGH = ALONG_ROWS ? SIDE : DEPTH, WIDE = ALONG_ROWS ? DEPTH : SIDE;
     // The padding between rows in shared memory spreads a fragment over all banks.
-    static constexpr int PITCH = WIDE + (ALONG_ROWS ? 4 : 32 / sizeof(real)), LENGTH = HIGH * PITCH;
+    static constexpr int PITCH = WIDE + (ALONG_ROWS ? PADDING : 32 / sizeof(real)), LENGTH = HIGH * PITCH;
 
     Matrix matrix;
     int first;
