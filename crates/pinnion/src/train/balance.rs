@@ -91,16 +91,13 @@ pub(super) fn weighted_size(weights: &[f64], mean_squares: &[f64]) -> f64 {
     dot(weights, mean_squares).sqrt()
 }
 
-/// The square of the mean size of some residuals, without the worst one in a thousand or so.
+/// The square of the mean size of some residuals, without the worst few, or near a jump without the worst many.
 ///
 /// A local residual does harm in proportion to its integral. The mean square would instead be decided by whichever
 /// point fell nearest to a singular corner.
-pub(super) fn typical_square(residuals: &[f64]) -> f64 {
-    if knob("l1", 1.0) == 0.0 {
-        return crate::vector::mean_square(residuals);
-    }
+pub(super) fn typical_square(system: &System, residuals: &[f64]) -> f64 {
     let mut sizes: Vec<f64> = residuals.iter().map(|residual| residual.abs()).collect();
-    let kept = sizes.len() - sizes.len() / knob("trim", 1024.0) as usize;
+    let kept = sizes.len() - sizes.len() / if system.problem.rough { knob("trim", 32.0) as usize } else { 1024 };
     if kept < sizes.len() && sizes.iter().all(|size| size.is_finite()) {
         sizes.select_nth_unstable_by(kept, f64::total_cmp);
         sizes.truncate(kept);

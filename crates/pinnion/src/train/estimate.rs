@@ -22,6 +22,8 @@ pub(super) const SAFETY: f64 = 3.0;
 pub(super) struct Record {
     /// The mean squared residual of each constraint but the measurements.
     pub mean_squares: Vec<f64>,
+    /// The weighted residual on the training points, which have sought out what the others miss.
+    pub trained: f64,
     /// Each visible field at its probes.
     pub fields: Vec<Vec<f64>>,
     /// Each visible unknown.
@@ -91,7 +93,7 @@ impl History {
         let scaled_down =
             worst(since(2.0).take(3).map(|(record, fall)| SAFETY * best.change(record, yardsticks) / fall));
         let unscaled = best.change(since(3.0).next()?.0, yardsticks);
-        Some(worst([scaled_down, unscaled * if is_rough { 1.0 } else { 0.5 }, now]))
+        Some(worst([scaled_down, unscaled * if is_rough { 1.0 } else { 0.5 }, now, best.trained]))
     }
 }
 
@@ -105,7 +107,7 @@ mod tests {
         let mut history = History::default();
         for (residual, error) in course {
             let fields = vec![vec![300.0 - 1.0 + error, 300.0 + 1.0 + error]];
-            history.offer(Record { mean_squares: vec![residual * residual], fields, unknowns: vec![] }, &piece, &[1.0]);
+            history.offer(Record { mean_squares: vec![residual * residual], trained: *residual, fields, unknowns: vec![] }, &piece, &[1.0]);
         }
         history.estimate(&[1.0], &Yardsticks { fields: vec![0.0], ..Yardsticks::default() }, false)
     }

@@ -127,6 +127,8 @@ impl<'a> Fit<'a> {
         let (density, first_order) = (Density::new(system), Rounds::new(system, &piece, seed));
         let samples = draw_all(system, &density.counts(system, piece.parameters.len()), seed.of("points", 0))?;
         let mut objective = Objective::new(system, backend, piece, samples)?;
+        // Rows at a jump in the data grow without bound, so levelling cannot wait, unless the equations can form fronts.
+        objective.balance.is_levelling = system.problem.rough && !(system.time_axis().is_some() && system.is_nonlinear());
         let monitor = Monitor::new(&mut objective, seed)?;
         let (optimiser, growth) = (Levenberg::new(), Growth::default());
         Ok(Self {

@@ -9,7 +9,7 @@ use super::system::Role;
 use crate::Result;
 use crate::random::Seed;
 use crate::sample::{Resident, Sample};
-use crate::vector::{mean, mean_square};
+use crate::vector::{mean, mean_square, worst};
 
 const PROBES: usize = 4096;
 const HELD_OUT_EQUATION: usize = 8192;
@@ -18,6 +18,9 @@ const HELD_OUT_CONDITION: usize = 1024;
 /// An audit has this many times the held-out points, and keeps so many of its worst.
 const AUDIT_FACTOR: usize = 12;
 const AUDIT_FINDS: usize = 32;
+
+/// A find is new if it is this many times the worst residual that training already knows of.
+const NOVELTY: f64 = 3.0;
 
 /// An error is seldom less than this many times the weighted residual that causes it.
 const LEAST_AMPLIFICATION: f64 = 10.0;
@@ -59,7 +62,7 @@ impl Monitor {
     }
 
     pub fn observe(&mut self, objective: &mut Objective) -> Result<Observation> {
-        let weights = objective.weights();
+        let (trained, weights) = (objective.physical_loss()?, objective.weights());
         let Objective { system, backend, piece, .. } = objective;
         let mut residuals = self.points.evaluate(*backend, &piece.parameters)?;
         let mut fields = residuals.split_off(system.physical());
@@ -69,12 +72,12 @@ impl Monitor {
         let mut unknowns = piece.unknown_values();
         fields.truncate(system.problem.fields.iter().filter(|field| !field.hidden).count());
         unknowns.truncate(system.problem.unknowns.iter().filter(|unknown| !unknown.hidden).count());
-        let mean_squares: Vec<f64> = residuals.iter().map(|residuals| typical_square(residuals)).collect();
-        self.history.offer(Record { mean_squares: mean_squares.clone(), fields, unknowns }, piece, &weights);
+        let mean_squares: Vec<f64> = residuals.iter().map(|residuals| typical_square(system, residuals)).collect();
+        self.history.offer(Record { mean_squares: mean_squares.clone(), trained, fields, unknowns }, piece, &weights);
         Ok(Observation { mean_squares, sizes })
     }
 
-    /// Looks on many more points for a residual that the held-out ones miss, such as that of a very narrow source.
+    /// Looks on many more points for a residual that all others miss, such as that of a very narrow source.
     ///
     /// If there is one that could matter at this `tolerance`, what was learnt so far is void: its worst points join
     /// the training and the held-out ones, the history starts again, and this gives false.
@@ -88,15 +91,16 @@ impl Monitor {
             let sample = system.draw(index, AUDIT_FACTOR * self.samples[index].1.rows(), seed)?;
             let sizes: Vec<f64> = objective.residuals_on(index, &sample)?.into_iter().map(f64::abs).collect();
             let missed = weights[index].sqrt() * (mean(&sizes) - 2.0 * held_out[index].sqrt());
-            if LEAST_AMPLIFICATION * missed <= tolerance {
+            let known = objective.residuals_on(index, &objective.samples[index].clone())?.into_iter().map(f64::abs);
+            if LEAST_AMPLIFICATION * missed <= tolerance || worst(sizes.iter().copied()) < NOVELTY * worst(known) {
                 continue;
             }
             log::debug!("the audit found a residual of {missed:.1e} in {}", system.constraints[index].label);
-            let mut worst: Vec<usize> = (0..sizes.len()).collect();
-            worst.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
-            worst.truncate(AUDIT_FINDS);
+            let mut finds: Vec<usize> = (0..sizes.len()).collect();
+            finds.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+            finds.truncate(AUDIT_FINDS);
             for known in [&mut self.samples[index].1, &mut objective.samples[index]] {
-                known.points.append(&sample.points.select(&worst));
+                known.points.append(&sample.points.select(&finds));
                 *known = system.sample_at(index, std::mem::take(&mut known.points))?;
             }
             passes = false;

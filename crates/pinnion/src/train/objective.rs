@@ -10,6 +10,7 @@ use super::system::System;
 use crate::Result;
 use crate::model::piece::Piece;
 use crate::sample::{Resident, Sample};
+use crate::vector::{dot, product};
 
 pub(super) struct Objective<'a> {
     pub system: &'a System<'a>,
@@ -59,9 +60,16 @@ impl<'a> Objective<'a> {
         Ok(self.backend.residuals(&points.loaded, &self.piece.parameters)?)
     }
 
+    /// The root of the part of the loss that is not from measurements.
+    pub fn physical_loss(&mut self) -> Result<f64> {
+        let rows: usize = self.points.rows()[..self.system.physical()].iter().sum();
+        let weighted = product(&self.row_weights()?[..rows], &self.residuals(&self.piece.parameters.clone())?);
+        Ok(dot(&weighted, &weighted).sqrt())
+    }
+
     /// The mean square of each constraint's part of `residuals`.
     pub fn mean_squares(&self, residuals: &[f64]) -> Vec<f64> {
-        self.points.split(residuals).into_iter().map(typical_square).collect()
+        self.points.split(residuals).into_iter().map(|block| typical_square(self.system, block)).collect()
     }
 
     /// Forms the normal equations at the current parameters, and gives the weight that each row had in them.
