@@ -5,10 +5,12 @@ use pinnion_lang::Activation;
 use pinnion_problem::{Field, Unknown};
 use rand::Rng;
 
-use super::knob;
 use super::system::System;
 use crate::model::piece::{Hidden, Input, InputMap, Net, Piece, Scale, Transform};
 use crate::random::Seed;
+
+/// The factor from each width to the next, which about doubles the parameters.
+const WIDENING: f64 = 1.4;
 
 /// What is free in a first guess.
 #[derive(Clone, Copy, Debug)]
@@ -22,15 +24,9 @@ pub(super) struct Design {
 impl Design {
     /// Networks of about this many parameters each.
     ///
-    /// Fronts and kinks need the depth of four layers. A smooth solution is found sooner with three wider ones.
+    /// Fronts and corners need the depth of four layers. A line does as well with three.
     pub fn sized(system: &System, parameters: usize, frequency: f64) -> Self {
-        let depth = if knob("depth", 0.0) > 0.0 {
-            knob("depth", 0.0) as usize
-        } else if system.problem.domain.axes().len() > 1 {
-            4
-        } else {
-            3
-        };
+        let depth = if system.problem.domain.axes().len() > 1 { 4 } else { 3 };
         Self { width: (parameters as f64 / (depth - 1) as f64).sqrt().round() as usize, depth, frequency }
     }
 
@@ -64,8 +60,8 @@ impl Design {
                     fill(layer.weights(), self.frequency * (2.0 / layer.inputs as f64).sqrt().min(1.0));
                     fill(layer.biases(), 2.0);
                 } else {
-                    fill(layer.weights(), knob("glorot", 1.0) * (6.0 / (layer.inputs + layer.outputs) as f64).sqrt());
-                    fill(layer.biases(), knob("bias", 0.5));
+                    fill(layer.weights(), (6.0 / (layer.inputs + layer.outputs) as f64).sqrt());
+                    fill(layer.biases(), 0.5);
                 }
             }
         }
@@ -116,11 +112,11 @@ pub(super) fn skeleton(system: &System, hidden: &[Hidden]) -> Piece {
     Piece { until: None, networks, scales, unknowns, parameters: Vec::new() }
 }
 
-/// The skeleton of the next size up, which has about twice the parameters.
+/// The skeleton of the next size up.
 pub(super) fn wider(piece: &Piece) -> Piece {
     let mut wider = Piece { parameters: Vec::new(), ..piece.clone() };
     for layer in wider.networks.iter_mut().flat_map(|net| &mut net.hidden) {
-        layer.width = (layer.width as f64 * knob("widen", 1.4)).round() as usize;
+        layer.width = (layer.width as f64 * WIDENING).round() as usize;
     }
     wider
 }

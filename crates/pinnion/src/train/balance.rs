@@ -4,19 +4,19 @@
 //! so that all blocks of the Jacobian have about the same size. Weighing by the residuals instead lets a hard
 //! constraint be given up for the easy ones.
 
-use super::knob;
 use super::system::{Role, System};
 use crate::sample::Resident;
 use crate::vector::{dot, mean, product};
-
-/// The weight of a condition, where an equation has one.
-const CONDITION_SHARE: f64 = 1.0;
 
 /// How far the gains move towards each new measurement, in the logarithm.
 const TRACKING: f64 = 0.05;
 
 /// The quantile of a constraint's sensitivities above which rows are levelled down to it.
 const LEVELLED_ABOVE: f64 = 0.7;
+
+/// One residual in so many is left out of a typical size.
+const TRIM: usize = 1024;
+const TRIM_NEAR_JUMPS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(super) struct Balance {
@@ -60,7 +60,7 @@ impl Balance {
         // Measurements share one gain, since least squares fixes their weights among themselves.
         let shared = mean(&measured.concat());
         let seen = physical.iter().map(|block| mean(block)).chain(measured.iter().map(|_| shared));
-        let rate = if self.gains.is_empty() { 1.0 } else { knob("ema", TRACKING) };
+        let rate = if self.gains.is_empty() { 1.0 } else { TRACKING };
         self.gains.resize(blocks.len(), 1.0);
         for (gain, seen) in self.gains.iter_mut().zip(seen).filter(|(_, seen)| seen.is_normal()) {
             *gain = gain.powf(1.0 - rate) * seen.powf(rate);
@@ -71,8 +71,7 @@ impl Balance {
     pub fn weights(&self, system: &System, rows: &[usize]) -> Vec<f64> {
         let data_rows: usize = rows[system.physical()..].iter().sum();
         let share = |index: usize| match system.constraints[index].role {
-            Role::Equation => 1.0,
-            Role::Condition => knob("cond", CONDITION_SHARE),
+            Role::Equation | Role::Condition => 1.0,
             Role::Data => self.data_share * rows[index] as f64 / data_rows as f64,
         };
         self.gains.iter().enumerate().map(|(index, gain)| share(index) / gain).collect()
@@ -97,7 +96,7 @@ pub(super) fn weighted_size(weights: &[f64], mean_squares: &[f64]) -> f64 {
 /// point fell nearest to a singular corner.
 pub(super) fn typical_square(system: &System, residuals: &[f64]) -> f64 {
     let mut sizes: Vec<f64> = residuals.iter().map(|residual| residual.abs()).collect();
-    let kept = sizes.len() - sizes.len() / if system.problem.rough { knob("trim", 32.0) as usize } else { 1024 };
+    let kept = sizes.len() - sizes.len() / if system.problem.rough { TRIM_NEAR_JUMPS } else { TRIM };
     if kept < sizes.len() && sizes.iter().all(|size| size.is_finite()) {
         sizes.select_nth_unstable_by(kept, f64::total_cmp);
         sizes.truncate(kept);
@@ -109,14 +108,10 @@ fn levels(squares: &[f64], is_levelled: bool) -> Vec<f64> {
     if !is_levelled || squares.is_empty() {
         return vec![1.0; squares.len()];
     }
-    let rank = (squares.len() as f64 * knob("quant", LEVELLED_ABOVE)) as usize;
+    let rank = (squares.len() as f64 * LEVELLED_ABOVE) as usize;
     let ceiling = *squares.to_vec().select_nth_unstable_by(rank, f64::total_cmp).1;
     squares
         .iter()
-        .map(
-            |&square| {
-                if square > ceiling && ceiling > 0.0 { (ceiling / square).powf(knob("rowpow", 1.0) / 2.0) } else { 1.0 }
-            },
-        )
+        .map(|&square| if square > ceiling && ceiling > 0.0 { (ceiling / square).sqrt() } else { 1.0 })
         .collect()
 }

@@ -3,12 +3,16 @@
 use pinnion_geometry::Points;
 use rand::Rng;
 
-use super::knob;
 use super::objective::Objective;
 use super::system::{Role, System};
 use crate::Result;
 use crate::random::Seed;
 use crate::sample::Sample;
+
+const POINTS_PER_PARAMETER: f64 = 2.0;
+
+/// The ratio of held-out to trained mean squares that calls for more points.
+const OVERFITTED: f64 = 4.0;
 
 /// How many candidates are looked at for each point that is kept.
 pub(super) const CANDIDATES: usize = 5;
@@ -36,12 +40,13 @@ impl Density {
     pub fn counts(&self, system: &System, parameters: usize) -> Vec<usize> {
         let points = system.problem.train.points;
         let equations = system.constraints.iter().filter(|constraint| constraint.role == Role::Equation).count().max(1);
-        let ours = knob("ppp", 2.0) * parameters as f64 / (equations as f64).powf(knob("eqpow", 0.7));
+        // Equations that share a network need fewer points each, though more rows in all.
+        let ours = POINTS_PER_PARAMETER * parameters as f64 / (equations as f64).powf(0.7);
         let per_equation = points.map_or(ours, |points| points as f64);
         let count = |(index, density): (usize, &f64)| match system.constraints[index].role {
             Role::Equation if points.is_some() => per_equation,
             Role::Equation => per_equation * density,
-            Role::Condition => (per_equation / 8.0).max(knob("mincond", 64.0)) * density,
+            Role::Condition => (per_equation / 8.0).max(64.0) * density,
             Role::Data if system.is_first_order() => system.constraints[index].measured_rows() as f64,
             Role::Data => DATA_ROWS as f64,
         };
@@ -50,7 +55,7 @@ impl Density {
 
     /// After the networks have grown, which brings more points by itself.
     pub fn relax(&mut self) {
-        self.0.iter_mut().for_each(|density| *density = density.powf(knob("relax", 0.8)));
+        self.0.iter_mut().for_each(|density| *density = density.powf(0.8));
     }
 
     /// Gives more points to each constraint that is met much better on its own points than on others.
@@ -59,7 +64,7 @@ impl Density {
     pub fn answer_overfitting(&mut self, trained: &[f64], held_out: &[f64]) {
         let total: f64 = trained.iter().take(held_out.len()).sum();
         for ((density, trained), held_out) in self.0.iter_mut().zip(trained).zip(held_out) {
-            if *held_out > knob("overfit", 4.0) * trained && *held_out > 0.5 * total {
+            if *held_out > OVERFITTED * trained && *held_out > 0.5 * total {
                 *density = (*density * 1.25).min(MAX_DENSITY);
             }
         }
@@ -93,8 +98,7 @@ pub(super) fn resample(objective: &mut Objective, counts: &[usize], seed: Seed) 
 
 /// The last of `points`, which were the worst, and others of the same place at all distances from those.
 fn neighbours(system: &System, constraint: usize, points: &Points, seed: Seed) -> Points {
-    let focus: Vec<usize> =
-        (points.len() - (points.len() as f64 * knob("focus", FOCUSED)) as usize..points.len()).collect();
+    let focus: Vec<usize> = (points.len() - (points.len() as f64 * FOCUSED) as usize..points.len()).collect();
     let mut kept = points.select(&focus);
     // A step along a curved edge would leave it.
     let Some(sampler) = system.constraints[constraint].sampler().filter(|sampler| !sampler.has_normal()) else {
@@ -119,7 +123,7 @@ fn neighbours(system: &System, constraint: usize, points: &Points, seed: Seed) -
 /// `count` rows, of which the first `drawn` candidates are spread evenly.
 fn choose(residuals: &[f64], drawn: usize, count: usize, seed: Seed) -> Vec<usize> {
     let count = count.min(drawn);
-    let (even, focused) = (count.div_ceil(2), (count as f64 * knob("focus", FOCUSED)) as usize);
+    let (even, focused) = (count.div_ceil(2), (count as f64 * FOCUSED) as usize);
     let mut generator = seed.generator();
     let mut rows: Vec<usize> = (0..even).collect();
     for (candidates, wanted, power) in [(even..drawn, count - even - focused, 1), (even..residuals.len(), focused, 2)] {

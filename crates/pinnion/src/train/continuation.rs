@@ -4,7 +4,6 @@ use pinnion_geometry::AxisKind;
 use pinnion_lang::{Expr, Symbol};
 
 use super::fit::{Ending, Goal, Means};
-use super::knob;
 use super::system::{Constraint, Role, System};
 use crate::model::piece::Piece;
 use crate::{Result, Status};
@@ -27,8 +26,7 @@ pub(super) fn approach(system: &System, means: &mut Means) -> Result<Piece> {
     means.supervisor.hold_estimate(None);
     for (index, factor) in STAGES.into_iter().enumerate() {
         let (stage, effort) = (diffused(system, factor), means.modestly(0.0));
-        let (fit, ending) =
-            means.fit(&stage, piece, &Goal::Tolerance(knob("stagetol", STAGE_TOLERANCE)), effort, index)?;
+        let (fit, ending) = means.fit(&stage, piece, &Goal::Tolerance(STAGE_TOLERANCE), effort, index)?;
         log::debug!("with {factor} times the diffusion: {ending:?}");
         piece = fit.objective.piece;
         if !matches!(ending, Ending::GaveUp | Ending::With(Status::Converged | Status::Stalled)) {

@@ -107,7 +107,11 @@ mod tests {
         let mut history = History::default();
         for (residual, error) in course {
             let fields = vec![vec![300.0 - 1.0 + error, 300.0 + 1.0 + error]];
-            history.offer(Record { mean_squares: vec![residual * residual], trained: *residual, fields, unknowns: vec![] }, &piece, &[1.0]);
+            history.offer(
+                Record { mean_squares: vec![residual * residual], trained: *residual, fields, unknowns: vec![] },
+                &piece,
+                &[1.0],
+            );
         }
         history.estimate(&[1.0], &Yardsticks { fields: vec![0.0], ..Yardsticks::default() }, false)
     }

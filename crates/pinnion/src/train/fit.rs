@@ -13,7 +13,7 @@ use super::objective::Objective;
 use super::pilot::Pilot;
 use super::plan::Plan;
 use super::system::System;
-use super::{Supervisor, knob, measurements};
+use super::{Supervisor, measurements};
 use crate::model::piece::Piece;
 use crate::random::Seed;
 use crate::vector::product;
@@ -128,7 +128,8 @@ impl<'a> Fit<'a> {
         let samples = draw_all(system, &density.counts(system, piece.parameters.len()), seed.of("points", 0))?;
         let mut objective = Objective::new(system, backend, piece, samples)?;
         // Rows at a jump in the data grow without bound, so levelling cannot wait, unless the equations can form fronts.
-        objective.balance.is_levelling = system.problem.rough && !(system.time_axis().is_some() && system.is_nonlinear());
+        objective.balance.is_levelling =
+            system.problem.rough && !(system.time_axis().is_some() && system.is_nonlinear());
         let monitor = Monitor::new(&mut objective, seed)?;
         let (optimiser, growth) = (Levenberg::new(), Growth::default());
         Ok(Self {
@@ -212,6 +213,7 @@ impl<'a> Fit<'a> {
     fn has_met(&mut self, goal: &Goal) -> Result<bool> {
         let is_met = self.shortfall(goal).is_some_and(|shortfall| shortfall <= 1.0);
         let (true, Goal::Tolerance(tolerance)) = (is_met, goal) else { return Ok(is_met) };
+        // Unless it passes, the held-out points have changed, and with them the measure of progress.
         let passes = self.monitor.audit(&mut self.objective, *tolerance, self.seed.of("audit", self.rounds))?;
         self.growth.forget_progress();
         Ok(passes)
@@ -263,7 +265,7 @@ impl<'a> Fit<'a> {
         let weights = self.objective.weights();
         self.density.answer_overfitting(&product(&weights, &self.trained), &product(&weights, &seen.mean_squares));
         let (estimate, shortfall) = (self.estimate().unwrap_or(f64::INFINITY), self.shortfall(goal));
-        let is_shaped = estimate < knob("shaped", SHAPED) || matches!(goal, Goal::Residual(_));
+        let is_shaped = estimate < SHAPED || matches!(goal, Goal::Residual(_));
         self.objective.balance.is_levelling |= is_shaped;
         if let Some(piece) = seen.sizes.rescaled(&self.objective.piece, SCALE_SLACK, is_shaped) {
             log::debug!("rescaled to {:?}", piece.scales);

@@ -1,13 +1,15 @@
 //! When wider networks would reach the goal sooner, and when nothing would.
 
 use super::balance::weighted_size;
-use super::knob;
 
 /// Rounds at the first size. Each later size gets one more, since its steps cost more and it has further to go.
 const FIRST_PATIENCE: usize = 3;
 
 /// Networks stay as they are if the goal is no more than this many rounds away.
 const NEAR: f64 = 6.0;
+
+/// Or if each round takes this much off the logarithm of the residual.
+const BRISK: f64 = 0.7;
 
 /// A size that takes less than this off the logarithm of the residual has been fruitless.
 const FRUITFUL: f64 = 0.15;
@@ -43,14 +45,12 @@ impl Growth {
         let done = self.rounds.len() - 1;
         let gain_over =
             |rounds: usize| (weighted_size(weights, &self.rounds[done - rounds]) / weighted_size(weights, best)).ln();
-        if done
-            < knob("patience", FIRST_PATIENCE as f64) as usize + (self.widenings as f64 * knob("more", 1.0)) as usize
-        {
+        if done < FIRST_PATIENCE + self.widenings {
             return Decision::GoOn;
         }
         let recent = (done / 3).max(2).min(done);
         let rate = gain_over(recent) / recent as f64;
-        if shortfall.is_some_and(|shortfall| shortfall.ln() < knob("near", NEAR) * rate) || rate > knob("rate", 0.7) {
+        if shortfall.is_some_and(|shortfall| shortfall.ln() < NEAR * rate) || rate > BRISK {
             return Decision::GoOn;
         }
         let is_fruitful = |rounds| gain_over(rounds) > FRUITFUL;

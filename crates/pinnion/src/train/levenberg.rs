@@ -5,7 +5,6 @@
 //! they cost passes over the points and no product of the Jacobian with itself.
 
 use super::anderson::Anderson;
-use super::knob;
 use super::objective::Objective;
 use crate::Result;
 use crate::vector::{dot, moved, product};
@@ -21,6 +20,9 @@ const LEAST_GUARD: f64 = 1e-15;
 /// The share of the loss that is a penalty on the weights. Without it a network that is too small inflates them, and
 /// its normal equations lose all their digits.
 const DECAY: f64 = 0.1;
+
+/// A penalty that followed a larger loss would flatten the network before it had found the solution.
+const MOST_PENALISED_LOSS: f64 = 1e-6;
 
 /// Times that the damping is raised before a step is given up.
 const MAX_TRIES: usize = 12;
@@ -74,12 +76,7 @@ struct Search<'a, 'b> {
 
 impl Levenberg {
     pub fn new() -> Self {
-        Self {
-            damping: FIRST_DAMPING,
-            stiffness: Vec::new(),
-            decay: knob("decay", DECAY),
-            guard: knob("guard", LEAST_GUARD),
-        }
+        Self { damping: FIRST_DAMPING, stiffness: Vec::new(), decay: DECAY, guard: LEAST_GUARD }
     }
 
     /// One that takes all but full Gauss-Newton steps at once, for problems that are nearly linear.
@@ -95,7 +92,7 @@ impl Levenberg {
         let gradient = moved(&linear.gradient, 1.0, &product(&loss.penalties, &start.parameters));
         let trace: f64 = linear.diagonal.iter().sum();
         let can_move = start.loss > 0.0 && trace > 0.0 && (start.loss + trace).is_finite();
-        self.guard = (0.7 * self.guard).max(knob("guard", LEAST_GUARD));
+        self.guard = (0.7 * self.guard).max(LEAST_GUARD);
         for _ in (0..MAX_TRIES).filter(|_| can_move) {
             self.damping = self.damping.clamp(LEAST_DAMPING * trace, 1e3 * trace);
             let of = |(index, entry): (usize, &f64)| {
@@ -109,8 +106,8 @@ impl Levenberg {
             let (best, gain) = Search { objective, start: &start, loss: &loss, damping }.descend(&gradient)?;
             if best.loss < start.loss {
                 self.damping *= match gain {
-                    0.75.. => knob("down2", 0.25),
-                    0.25.. => knob("down", 0.6),
+                    0.75.. => 0.25,
+                    0.25.. => 0.6,
                     _ => 2.0,
                 };
                 objective.piece.parameters = best.parameters;
@@ -128,7 +125,8 @@ impl Levenberg {
         let weighted = product(&weights[..physical_rows], residuals);
         let networks = &objective.piece.parameters[..objective.program.layout.scalars().start];
         let mut penalties = vec![
-            self.decay * dot(&weighted, &weighted).min(knob("cap", 1e-6)) / dot(networks, networks);
+            self.decay * dot(&weighted, &weighted).min(MOST_PENALISED_LOSS)
+                / dot(networks, networks);
             networks.len()
         ];
         penalties.resize(objective.piece.parameters.len(), 0.0);
@@ -166,7 +164,7 @@ impl Search<'_, '_> {
             |alpha: f64| moved(&moved(&start.parameters, -alpha, &velocity), -0.5 * alpha * alpha, &acceleration);
         let promised = dot(&velocity, gradient) + dot(&product(&velocity, &velocity), &self.damping);
 
-        let good_loss = start.loss - knob("chordgain", GOOD_GAIN) * promised;
+        let good_loss = start.loss - GOOD_GAIN * promised;
         let full = self.trial(along(1.0))?;
         let mut best = self.return_to_valley(full, good_loss)?;
         let gain = (start.loss - best.loss) / promised;
@@ -192,7 +190,7 @@ impl Search<'_, '_> {
     /// Seeks the step `δ` with `Jᵀ W² r(start + δ) + λδ = 0`, which the plain step solves only for a linear `r`.
     fn return_to_valley(&mut self, mut current: Trial, good_loss: f64) -> Result<Trial> {
         let (mut best, mut mixer, mut setbacks) = (current.clone(), Anderson::default(), 0);
-        for _ in 0..knob("chord", MAX_CHORDS as f64) as usize {
+        for _ in 0..MAX_CHORDS {
             if best.loss <= good_loss || current.loss.is_infinite() || setbacks == 2 {
                 break;
             }

@@ -24,6 +24,9 @@ mod supervisor;
 mod system;
 mod window;
 
+use std::sync::Arc;
+
+use pinnion_engine::{Precision, Program};
 use pinnion_problem::Problem;
 
 use architecture::{Design, skeleton};
@@ -37,19 +40,6 @@ use system::System;
 use crate::device::Opening;
 use crate::random::Seed;
 use crate::{DeviceChoice, Options, Result};
-use pinnion_engine::Precision;
-
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    static KNOBS: std::sync::LazyLock<std::collections::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
-        std::env::var("K")
-            .unwrap_or_default()
-            .split(',')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(k, v)| (k.to_owned(), v.parse().unwrap()))
-            .collect()
-    });
-    KNOBS.get(name).copied().unwrap_or(default)
-}
 
 /// What the user asks of a run.
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +51,7 @@ pub(crate) struct Request {
 }
 
 /// A program with all the derivatives and functions that training `problem` will use.
-pub(crate) fn typical_program(problem: &Problem) -> Result<std::sync::Arc<pinnion_engine::Program>> {
+pub(crate) fn typical_program(problem: &Problem) -> Result<Arc<Program>> {
     let system = System::new(problem)?;
     Ok(system.program(&skeleton(&system, &Design::sized(&system, 300, 1.0).hidden(&system))))
 }

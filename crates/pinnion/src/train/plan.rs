@@ -4,7 +4,6 @@ use pinnion_engine::check_host_memory;
 
 use super::architecture::{Design, skeleton};
 use super::collocation::{CANDIDATES, Density};
-use super::knob;
 use super::system::System;
 use crate::Result;
 use crate::device::Engine;
@@ -42,11 +41,7 @@ impl Plan {
         if system.is_first_order() {
             return Self { first: if on_a_line { 200 } else { FIRST_ORDER_SIZE }, modest: usize::MAX, largest: 0 };
         }
-        let (first, modest, mut largest) = if on_gpu {
-            (knob("first", 800.0) as usize, 4000, 16_000)
-        } else {
-            (knob("first", 300.0) as usize, 1000, 8000)
-        };
+        let (first, modest, mut largest) = if on_gpu { (800, 4000, 16_000) } else { (300, 1000, 8000) };
         if system.problem.network.layers.is_some() {
             largest = 0;
         }

@@ -25,7 +25,7 @@ pub(super) fn solve(system: &System, piece: Piece, tolerance: f64, means: &mut M
     let goal = Goal::Tolerance(tolerance);
     let evolution = InitialValueProblem::recognise(system);
     // Networks of the user's own size say nothing of how hard the problem is.
-    let can_simplify = super::knob("simplify", 1.0) > 0.0 && means.plan.largest > 0 && (evolution.is_some() || continuation::applies(system));
+    let can_simplify = means.plan.largest > 0 && (evolution.is_some() || continuation::applies(system));
     let effort = if can_simplify { means.modestly(HOPELESS.max(tolerance)) } else { means.fully() };
     let direct = conclude(means.fit(system, piece, &goal, effort, 0)?)?;
     if !can_simplify || direct.status != Status::Stalled || direct.estimate.is_some_and(|estimate| estimate <= HOPELESS)

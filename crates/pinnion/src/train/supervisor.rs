@@ -52,8 +52,7 @@ impl<'a> Supervisor<'a> {
         self.progress = Progress { iterations: self.steps, seconds, parameters, ..self.progress };
         if (self.watcher)(&self.progress).is_break() {
             Some(Status::Interrupted)
-        } else if self.step_limit.or(Some(super::knob("maxit", 1e9) as usize)).is_some_and(|limit| self.steps >= limit)
-        {
+        } else if self.step_limit.is_some_and(|limit| self.steps >= limit) {
             Some(Status::IterationLimit)
         } else {
             (seconds + duration > self.time_limit).then_some(Status::TimeLimit)
