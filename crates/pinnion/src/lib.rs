@@ -42,6 +42,7 @@ mod solver;
 mod summary;
 mod train;
 mod vector;
+mod verify;
 
 pub use device::DeviceChoice;
 pub use error::{Error, ErrorKind, Result};
@@ -55,3 +56,4 @@ pub use problem::Problem;
 pub use regression::{FitEnding, FitSummary, Score, TableFit, TableModel};
 pub use solver::{Solver, solve};
 pub use summary::{Progress, Status, Summary, Unknown};
+pub use verify::{Verdict, Verification, VerificationMethod};

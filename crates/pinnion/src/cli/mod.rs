@@ -9,6 +9,7 @@ mod linsolve;
 mod output;
 mod predict;
 mod solve;
+mod verify;
 
 use std::ffi::OsString;
 
@@ -44,6 +45,8 @@ enum Command {
     Export(export::Arguments),
     /// Read and check a problem without training, and say what was understood
     Check(check::Arguments),
+    /// Solve a saved model's problem a second, independent way, and compare
+    Verify(verify::Arguments),
     /// Fit a plain dense network to a table, and save it
     Fit(fit::Arguments),
     /// Solve a sparse linear system Ax = b from Matrix Market files
@@ -61,6 +64,7 @@ impl Command {
             Self::Predict(arguments) => arguments.run(),
             Self::Export(arguments) => arguments.run(),
             Self::Check(arguments) => arguments.run(),
+            Self::Verify(arguments) => arguments.run(),
             Self::Fit(arguments) => arguments.run(),
             Self::Linsolve(arguments) => arguments.run(),
             Self::Example(arguments) => arguments.run(),

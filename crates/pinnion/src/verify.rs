@@ -1,0 +1,237 @@
+//! Checking a model against a second solution of its problem.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pinnion_classical::{Failure, Reference, Request, yardstick};
+use pinnion_geometry::{Place, Points, Sampler};
+use pinnion_lang::{Expr, Symbol};
+use pinnion_problem::{Role, Statement};
+use serde::Serialize;
+
+use crate::vector::{distance, moved, worst};
+use crate::{Error, Model, Problem, Result, Solver};
+
+/// A model's estimate excuses a difference up to this many tolerances. Past that, the model is simply not a solution.
+const MOST_EXCUSED: f64 = 10.0;
+/// Points on which two networks are compared.
+const PROBES: usize = 8192;
+const HELD: &str = "the unknowns are held at their found values, so their fit to the measurements is not checked";
+
+/// How a model compares with a second solution. Its JSON form is what `pinnion verify --json` prints.
+///
+/// Differences and errors are root mean squares, over that of the second solution about its mean.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// What the comparison shows.
+    pub verdict: Verdict,
+    /// Where the second solution comes from, if there is one.
+    pub method: Option<VerificationMethod>,
+    /// How far the model is from the second solution, by field.
+    pub difference: BTreeMap<String, f64>,
+    /// The second solution's estimate of its own error, by field. Infinite if it has none.
+    pub reference_error: BTreeMap<String, f64>,
+    /// The error that the model may have: its tolerance, or its estimate up to ten times that.
+    pub allowed: f64,
+    /// How the second solution was found, or why there is none, and what that means for the verdict.
+    pub notes: Vec<String>,
+}
+
+/// What a [`Verification`] shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Every field is as close to the second solution as is allowed.
+    Agree,
+    /// Some field is further from it than is allowed, and its own error does not explain that.
+    Disagree,
+    /// There is no second solution, or none that is sure enough to judge by.
+    Inconclusive,
+}
+
+/// The source of the second solution in a [`Verification`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum VerificationMethod {
+    /// Finite differences on three grids or more.
+    FiniteDifferences,
+    /// A network trained from another seed. It may share the model's faults, so it is weaker evidence.
+    SecondNetwork,
+}
+
+/// One field of the model against the second solution.
+#[derive(Clone, Copy)]
+struct Gap {
+    difference: f64,
+    reference_error: f64,
+}
+
+impl VerificationMethod {
+    fn judge(self, gaps: &[Gap], allowed: f64) -> Verdict {
+        // How far the second solution's estimate is distrusted, and the share of the allowance that it may blur.
+        let (distrust, blur) = match self {
+            Self::FiniteDifferences => (3.0, 0.1),
+            Self::SecondNetwork => (10.0, 0.5),
+        };
+        let differs = |gap: &Gap| gap.difference > allowed + distrust * gap.reference_error;
+        let agrees = |&Gap { difference, reference_error }: &Gap| {
+            let is_sharp = reference_error <= blur * allowed;
+            difference + if is_sharp { -reference_error } else { reference_error } <= allowed
+        };
+        match gaps {
+            _ if gaps.iter().any(differs) => Verdict::Disagree,
+            _ if gaps.iter().all(agrees) => Verdict::Agree,
+            _ => Verdict::Inconclusive,
+        }
+    }
+}
+
+impl Model {
+    /// Solves the problem a second way, and compares.
+    ///
+    /// That is by finite differences where they apply, and else by training a second network, which can take a few
+    /// times as long as this model did. The method and its limits are described in `docs/verify.md`.
+    pub fn verify(&self) -> Result<Verification> {
+        let points = pinnion_classical::probes(&self.problem.0);
+        match self.classical_solution(&points) {
+            Ok(reference) => self.against_classical(&reference, &points),
+            Err(failure) => self.against_network(&failure),
+        }
+    }
+
+    fn allowed_error(&self) -> f64 {
+        let tolerance = self.summary.tolerance;
+        self.summary.error_estimate.unwrap_or(0.0).clamp(tolerance, MOST_EXCUSED * tolerance)
+    }
+
+    fn scale(&self, field: usize) -> f64 {
+        self.pieces[0].scales[field].spread
+    }
+
+    fn verification(&self, method: VerificationMethod, gaps: &[Gap], notes: Vec<String>) -> Verification {
+        let by_field = |part: fn(&Gap) -> f64| self.fields().into_iter().map(String::from).zip(gaps.iter().map(part));
+        Verification {
+            verdict: method.judge(gaps, self.allowed_error()),
+            method: Some(method),
+            difference: by_field(|gap| gap.difference).collect(),
+            reference_error: by_field(|gap| gap.reference_error).collect(),
+            allowed: self.allowed_error(),
+            notes,
+        }
+    }
+
+    fn classical_solution(&self, points: &Points) -> std::result::Result<Reference, Failure> {
+        let scales: Vec<f64> = (0..self.problem.0.fields.len()).map(|field| self.scale(field)).collect();
+        let guess = |nodes: &Points| {
+            self.predict(&nodes.coordinates).unwrap_or_else(|_| vec![vec![0.0; nodes.len()]; scales.len()])
+        };
+        let claimed = self.summary.error_estimate.unwrap_or(1.0).min(self.summary.tolerance);
+        let (unknowns, accuracy) = (self.pieces[0].unknown_values(), (0.1 * claimed).clamp(1e-10, 1e-5));
+        let request = Request { points, unknowns: &unknowns, guess: &guess, scales: &scales, accuracy };
+        pinnion_classical::solve(&self.problem.0, &request)
+    }
+
+    fn against_classical(&self, reference: &Reference, points: &Points) -> Result<Verification> {
+        let gap = |(field, values): (usize, &Vec<f64>)| Gap {
+            difference: worst([distance(values, &reference.values[field]) / reference.yardsticks[field]]),
+            reference_error: reference.errors[field],
+        };
+        let gaps: Vec<Gap> = self.predict(&points.coordinates)?.iter().enumerate().map(gap).collect();
+
+        let nodes: Vec<String> = reference.nodes.iter().map(usize::to_string).collect();
+        let mut parts = vec!["the second solution is by finite differences".into()];
+        parts.extend((!nodes.is_empty()).then(|| format!("on {} nodes", nodes.join(" × "))));
+        parts.extend((reference.steps > 0).then(|| format!("in {} steps of time", reference.steps)));
+        let mut notes = vec![parts.join(", ")];
+        notes.extend((reference.cases > 1).then(|| format!("it covers {} values of the parameters", reference.cases)));
+        notes.extend((!self.summary.unknowns.is_empty()).then(|| HELD.into()));
+        Ok(self.verification(VerificationMethod::FiniteDifferences, &gaps, notes))
+    }
+
+    fn against_network(&self, failure: &Failure) -> Result<Verification> {
+        let mut notes = vec![format!("finite differences give no answer here, since {failure}")];
+        let whole = self.whole_problem();
+        let lacks_measurements = whole.is_none();
+        let Some(mut problem) = whole.or_else(|| self.forward_problem()) else {
+            notes.push("the solution rests on measurements, which a saved model does not keep".into());
+            let (difference, reference_error, allowed) = (BTreeMap::new(), BTreeMap::new(), self.allowed_error());
+            let verdict = Verdict::Inconclusive;
+            return Ok(Verification { verdict, method: None, difference, reference_error, allowed, notes });
+        };
+        // A limit or a small network that held the model back must not hold its judge back in the same way.
+        (problem.train, problem.network) = Default::default();
+        log::info!("training a second network, since {failure}");
+        let second = Solver::new(&Problem(Arc::new(problem)))
+            .tolerance(self.allowed_error().min(0.1) / 2.0)
+            .time_limit(Duration::from_secs_f64((4.0 * self.summary.seconds).clamp(60.0, 86_400.0)))
+            // The model's own seed is not saved, but it is not a hash of what it led to.
+            .seed(xxhash_rust::xxh3::xxh3_64(&self.pieces[0].parameters[0].to_le_bytes()))
+            .run()?;
+        notes.push("the second solution is a network from another seed: weaker evidence, as both may err alike".into());
+
+        let method = VerificationMethod::SecondNetwork;
+        let (mut gaps, mirrored) = (self.gaps(&second, 1.0)?, self.gaps(&second, -1.0)?);
+        let largest = |gaps: &[Gap]| worst(gaps.iter().map(|gap| gap.difference));
+        if largest(&mirrored) < 0.01 * largest(&gaps) {
+            notes.push("it has the opposite sign, as an eigenfunction may, and is compared with that reversed".into());
+            gaps = mirrored;
+        }
+        let mut verification = self.verification(method, &gaps, notes);
+        verification.notes.extend(lacks_measurements.then(|| HELD.into()));
+        if verification.verdict == Verdict::Disagree && lacks_measurements {
+            verification.verdict = Verdict::Inconclusive;
+            verification.notes.push("the two differ, but the second had no measurements, which may be why".into());
+        } else if verification.verdict == Verdict::Disagree {
+            verification.notes.push("one of the two is wrong, or the problem has more than one solution".into());
+        }
+        Ok(verification)
+    }
+
+    /// Each field against that of another model times `sign`.
+    fn gaps(&self, second: &Self, sign: f64) -> Result<Vec<Gap>> {
+        let problem = &self.problem.0;
+        let reference_error = second.summary.error_estimate.unwrap_or(f64::INFINITY);
+        let gap = |field: usize| {
+            let place = problem.fields[field].region.clone().map_or(Place::Everywhere, Place::In);
+            let sampler = Sampler::new(&problem.domain, &place).map_err(|cause| Error::input(cause.to_string()))?;
+            let points = sampler.draw_evenly(PROBES, 0).coordinates;
+            let (own, other) = (&self.predict(&points)?[field], &second.predict(&points)?[field]);
+            let apart = distance(&moved(own, -sign, other), &vec![0.0; own.len()]);
+            let difference = worst([apart / yardstick(other, apart, second.scale(field))]);
+            Ok(Gap { difference, reference_error })
+        };
+        (0..self.fields().len()).map(gap).collect()
+    }
+
+    /// The problem as training saw it, unless it has measurements that were not saved.
+    fn whole_problem(&self) -> Option<pinnion_problem::Problem> {
+        let problem = &*self.problem.0;
+        let read_again = || pinnion_problem::Problem::parse(problem.sources.clone(), None).ok();
+        if problem.measurements.is_empty() { read_again() } else { Some(problem.clone()) }
+    }
+
+    /// The problem with its unknowns held at their values, if that may fix the fields without measurements.
+    fn forward_problem(&self) -> Option<pinnion_problem::Problem> {
+        let mut problem = (*self.problem.0).clone();
+        let (values, held) = (self.pieces[0].unknown_values(), self.summary.unknowns.len());
+        let hold = |expr: &Expr| {
+            expr.substitute(|symbol| match *symbol {
+                Symbol::Unknown(index) if index < held => Some(Expr::constant(values[index])),
+                Symbol::Unknown(index) => Some(Expr::symbol(Symbol::Unknown(index - held))),
+                _ => None,
+            })
+        };
+        problem.unknowns.drain(..held);
+        problem.exact.clear();
+        problem.statements.retain_mut(|Statement { residual, integrand, .. }| {
+            (*residual, *integrand) = (hold(residual), integrand.as_ref().map(hold));
+            residual.is_trained() || integrand.is_some()
+        });
+        let equations = problem.statements.iter().filter(|statement| statement.role == Role::Equation).count();
+        (held > 0 && equations >= self.fields().len()).then_some(problem)
+    }
+}
