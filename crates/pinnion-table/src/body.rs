@@ -64,7 +64,8 @@ impl Body {
                 Ok(value) => values.push(value),
                 Err(fault) => {
                     let label = self.layout.separator.column_label(index);
-                    *column = Err(fault.at(row.line).in_column(label, &self.layout.names[index]));
+                    let is_text = self.layout.numeric.get(index) != Some(&true) && values.iter().all(|x| x.is_nan());
+                    *column = Err(fault.at(row.line).in_column(label, &self.layout.names[index]).among_text(is_text));
                 }
             }
         }

@@ -15,6 +15,11 @@ impl TableError {
     pub fn line(&self) -> Option<usize> {
         self.fault.line
     }
+
+    /// Whether the cause is a column of text, such as names or dates, and not a bad cell among numbers.
+    pub fn is_text_column(&self) -> bool {
+        self.fault.is_text_column
+    }
 }
 
 /// An error that does not know its file yet.
@@ -22,11 +27,16 @@ impl TableError {
 pub(crate) struct Fault {
     line: Option<usize>,
     cause: String,
+    is_text_column: bool,
 }
 
 impl Fault {
     pub(crate) fn new(cause: impl Into<String>) -> Self {
-        Self { line: None, cause: cause.into() }
+        Self { line: None, cause: cause.into(), is_text_column: false }
+    }
+
+    pub(crate) fn among_text(self, is_text_column: bool) -> Self {
+        Self { is_text_column, ..self }
     }
 
     pub(crate) fn at(self, line: usize) -> Self {

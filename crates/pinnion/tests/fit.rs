@@ -71,7 +71,7 @@ fn noise_is_not_learnt_or_called_a_fit() {
     assert_eq!(model.inputs(), ["gap", "lift [N]", "p", "fixed"]);
     let (score, warnings) = (model.summary().held_out["noise"], &model.summary().warnings);
     assert!((-0.5..0.2).contains(&score.r2.unwrap()), "{score:?}");
-    assert_eq!(warnings[0], "`name` begins with text, and is not an input");
+    assert_eq!(warnings[0], "`name` holds text, and is not an input");
     assert_eq!(warnings.iter().any(|warning| warning.contains("no better than by its mean")), score.r2 <= Some(0.0));
 }
 
@@ -114,6 +114,7 @@ fn bad_input_is_explained_and_leaves_no_folder() {
     for (name, text) in [
         ("gaps.csv", format!("x,y\n1,2\n{}", rows("3,NA\n"))),
         ("typo.csv", format!("x,y\n{}3o,4\n1,2\n", rows("1,2\n"))),
+        ("first.csv", format!("y,x\n4,#DIV/0!\n{}", rows("1,2\n"))),
         ("alone.csv", format!("y\n{}", rows("1\n"))),
         ("twins.csv", format!("x,x,y\n{}", rows("1,2,3\n"))),
         ("bare.csv", rows("1,2\n")),
@@ -128,6 +129,7 @@ fn bad_input_is_explained_and_leaves_no_folder() {
         ("runs.csv --targets lift --layers 99999,99999", "past the limit"),
         ("gaps.csv --targets y", "12 of 13 rows have a gap and are left out, first `y` in line 3"),
         ("typo.csv --targets y", "typo.csv:14: column 1 (x): `3o` is not a number"),
+        ("first.csv --targets y", "first.csv:2: column 2 (x)"),
         ("alone.csv --targets y", "no other column"),
         ("twins.csv --targets y", "rename one of them"),
         ("bare.csv --targets y", "it has 1, 2"),

@@ -98,12 +98,12 @@ fn find(path: &Path, table: &Table, names: &[String], wanted: &[String]) -> Resu
     Ok(columns)
 }
 
-/// Why a column is passed over. Text that begins after the first row may be a mistyped number, so it is an error.
+/// Why a column is passed over. A bad cell among numbers is no reason, but an error.
 fn unfit_for_input(table: &Table, column: usize, name: &str) -> Result<Option<String>> {
     Ok(match table.column(column) {
         _ if name.is_empty() => Some(format!("column {} has no name", column + 1)),
         Ok(values) => values.iter().all(|value| value.is_nan()).then(|| format!("`{name}` is empty")),
-        Err(error) if error.line() == Some(table.line_of(0)) => Some(format!("`{name}` begins with text")),
+        Err(error) if error.is_text_column() => Some(format!("`{name}` holds text")),
         Err(error) => return Err(Error::from(error).help("to leave the column out, name the others with --inputs")),
     })
 }
