@@ -87,7 +87,7 @@ impl<T: Real> Network<T> {
         Ok(self)
     }
 
-    /// Allocates the parameters and gradients, or starts them afresh. Their addresses never change after the first call.
+    /// Allocates the parameters and gradients, or starts them afresh. Later calls keep their addresses.
     ///
     /// Weights are uniform, with He's variance under ReLU and Glorot's otherwise; biases and gradients are zero. A seed
     /// gives the same weights on every device.

@@ -54,8 +54,8 @@ impl<'a, T: Real> Slice<'a, T> {
     /// Memory on `device` that other code has allocated.
     ///
     /// # Safety
-    /// `pointer` addresses `length` numbers on `device`, which stay valid and unchanged for `'a`. On a GPU that includes
-    /// the time until work on the device's stream has read them, and earlier writes are ordered before that stream.
+    /// `pointer` addresses `length` numbers on `device`, which stay valid and unchanged for `'a`. On a GPU that lasts
+    /// until work on the device's stream has read them, and earlier writes must be ordered before that stream.
     pub unsafe fn from_raw_parts(device: &'a Device, pointer: *const T, length: usize) -> Self {
         Self(match device.gpu() {
             Some(_) => Place::Cuda(Span { device, address: pointer as CUdeviceptr, length }),

@@ -15,6 +15,9 @@ const FORMAT: Format = Format { name: "pinnion-fit", version: 1, holds: "a fit t
 /// A stray value among the rows that did not set the scale is held to this many spreads, within reach of `f32`.
 const FARTHEST: f64 = 1e12;
 
+/// A column for each target.
+type Predictions = Vec<Vec<f64>>;
+
 /// Without overflow or underflow, in any units.
 pub(super) fn root_mean_square(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
     let (count, largest) = (values.len() as f64, values.clone().fold(f64::MIN_POSITIVE, |a, b| a.max(b.abs())));
@@ -159,7 +162,7 @@ impl TableModel {
     }
 
     /// [`predict`](Self::predict) on a device, for many calls.
-    pub(crate) fn predictor(&self, device: DeviceChoice) -> Result<impl FnMut(&[&[f64]]) -> Result<Vec<Vec<f64>>>> {
+    pub(crate) fn predictor(&self, device: DeviceChoice) -> Result<impl FnMut(&[&[f64]]) -> Result<Predictions>> {
         let Architecture { inputs: columns, targets, .. } = &self.architecture;
         let mut network = self.architecture.network::<f64>(super::open(device, false)?)?;
         network.bind_params(0)?;

@@ -27,7 +27,8 @@ __device__ __forceinline__ void forward(const Job& job) {
     const int across = (job.outputs + COLUMNS - 1) / COLUMNS;
     const Matrix weights = {job.b, job.outputs, job.inputs}, biases = {weights.at(job.outputs, 0), 1, job.outputs};
     Product<Factor<ROWS, true>, Factor<COLUMNS, true>> product = {
-        {{job.a, job.rows, job.inputs}, int(blockIdx.x / across * ROWS)}, {weights, int(blockIdx.x % across * COLUMNS)}};
+        {{job.a, job.rows, job.inputs}, int(blockIdx.x / across * ROWS)},
+        {weights, int(blockIdx.x % across * COLUMNS)}};
     product.add(job.inputs);
     product.update([&](int, int column, Pair sum) {
         const Pair bias = biases.load(0, column);
@@ -45,7 +46,7 @@ __device__ __forceinline__ void forward(const Job& job) {
     product.store({job.product, job.rows, job.outputs});
 }
 
-// From a layer's adjoints `a` and weights `b` to the adjoints of the layer before, which kept `extra` of its activation.
+// From a layer's weights `b` and adjoints `a` to those of the layer before, which kept `extra` of its activation.
 template <int ROWS, int COLUMNS>
 __device__ __forceinline__ void backward(const Job& job) {
     const int across = (job.inputs + COLUMNS - 1) / COLUMNS;

@@ -26,7 +26,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) compare(Job job, real shar
 }
 
 // A block sums 32 entries, with the lanes dealt out to its warps.
-extern "C" __global__ void __launch_bounds__(THREADS) sum_lanes(const real* lanes, int count, index length, real* total) {
+extern "C" __global__ void __launch_bounds__(THREADS)
+sum_lanes(const real* lanes, int count, index length, real* total) {
     __shared__ real warps[THREADS];
     const index entry = blockIdx.x * index(32) + threadIdx.x % 32;
     real sum = 0;
