@@ -19,8 +19,10 @@
 //! ```
 //!
 //! A [`Solver`] sets the tolerance, the time limit and the device, and can watch or stop a run.
+//! [`Problem::builder`] states a problem in code, and a [`Trainer`] lets the caller drive training, epoch by epoch.
 
 mod budget;
+mod builder;
 #[doc(hidden)]
 pub mod cli;
 mod csv;
@@ -41,9 +43,11 @@ mod sample;
 mod solver;
 mod summary;
 mod train;
+mod trainer;
 mod vector;
 mod verify;
 
+pub use builder::ProblemBuilder;
 pub use device::DeviceChoice;
 pub use error::{Error, ErrorKind, Result};
 pub use model::Model;
@@ -52,8 +56,10 @@ pub use options::Options;
 /// Plain dense networks, for those who drive training themselves.
 #[doc(inline)]
 pub use pinnion_dense as dense;
+pub use pinnion_dense::{Activation, Real};
 pub use problem::Problem;
 pub use regression::{FitEnding, FitSummary, Score, TableFit, TableModel};
 pub use solver::{Solver, solve};
 pub use summary::{Progress, Status, Summary, Unknown};
+pub use trainer::{Ending, Epoch, History, MemoryInfo, Trainer, Training};
 pub use verify::{Verdict, Verification, VerificationMethod};

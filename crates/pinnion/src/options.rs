@@ -1,8 +1,9 @@
 //! How a device is chosen and used.
 
+use pinnion_dense::Transfers;
 use pinnion_problem::{DeviceSettings, Precision, Preset, TrainSettings};
 
-use crate::{DeviceChoice, Error, Result};
+use crate::{DeviceChoice, Error, Optimizer, Result};
 
 /// How a device is chosen and used. A problem's `[device]` table has the same names.
 ///
@@ -29,11 +30,11 @@ pub struct Options {
     pub memory_bytes: Option<usize>,
     /// Whether copies to and from a GPU go through page-locked memory. On by default.
     pub pinned_memory: bool,
-    /// How many streams may carry data to a GPU. The default is 2.
+    /// How many streams carry a dense network's rows to a GPU; see [`transfers`](Self::transfers). The default is 2.
     ///
     /// Training on physics uses one stream, and gives a notice if more than the default are asked for.
     pub streams: usize,
-    /// Whether copies may overlap with arithmetic. On by default. In training on physics they never do.
+    /// Whether those copies overlap with arithmetic. On by default. In training on physics they never do.
     pub async_transfers: bool,
     /// On by default. Off, points go one at a time through scalar `f64` code on the CPU, which is for debugging.
     pub parallel_derivatives: bool,
@@ -78,6 +79,15 @@ impl Options {
         Self { enable_gpu: false, ..Self::default() }
     }
 
+    /// Its `streams`, `async_transfers` and `pinned_memory`, for a [`dense::Network`](crate::dense::Network).
+    pub fn transfers(&self) -> Transfers {
+        let mut transfers = Transfers::default();
+        transfers.streams = self.streams;
+        transfers.async_transfers = self.async_transfers;
+        transfers.pinned_memory = self.pinned_memory;
+        transfers
+    }
+
     pub(crate) fn stated(settings: &DeviceSettings) -> Self {
         let preset = match settings.preset {
             None | Some(Preset::Default) => Self::default(),
@@ -99,6 +109,24 @@ impl Options {
             mixed_precision: settings.mixed_precision.unwrap_or(preset.mixed_precision),
             verbose_logging: settings.verbose_logging.unwrap_or(preset.verbose_logging),
         }
+    }
+
+    /// The keys and values of a `[device]` table that states them.
+    pub(crate) fn entries(&self) -> Vec<(&'static str, String)> {
+        let always = [
+            ("enable_gpu", self.enable_gpu.to_string()),
+            ("device_index", self.device_index.to_string()),
+            ("min_gpu_points", self.min_gpu_points.to_string()),
+            ("batch_size", self.batch_size.to_string()),
+            ("memory_fraction", self.memory_fraction.to_string()),
+            ("pinned_memory", self.pinned_memory.to_string()),
+            ("streams", self.streams.to_string()),
+            ("async_transfers", self.async_transfers.to_string()),
+            ("parallel_derivatives", self.parallel_derivatives.to_string()),
+            ("mixed_precision", self.mixed_precision.to_string()),
+            ("verbose_logging", self.verbose_logging.to_string()),
+        ];
+        always.into_iter().chain(self.memory_bytes.map(|bytes| ("memory_bytes", bytes.to_string()))).collect()
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -133,22 +161,33 @@ impl Options {
         }
     }
 
-    /// What these options and `train` ask for in vain.
-    pub(crate) fn notices(&self, train: &TrainSettings) -> Vec<String> {
+    /// What these options ask for in vain.
+    pub(crate) fn notices(&self) -> Vec<String> {
         let mut notices = Vec::new();
-        let lacking = |what: &str| format!("there are no kernels for {what}, so the arithmetic is f32");
         if self.mixed_precision {
-            notices.push(lacking("`mixed_precision`"));
-        }
-        if let Some(precision @ (Precision::Tf32 | Precision::F16)) = train.precision {
-            notices.push(lacking(&format!("`precision = \"{}\"`", precision.name())));
+            notices.push(lacking_kernels("`mixed_precision`"));
         }
         if self.streams > Self::default().streams {
             notices.push(format!("training on physics uses one stream, not the {} of `streams`", self.streams));
         }
-        if train.learning_rate.is_some() && !crate::Optimizer::stated(train).unwrap_or_default().takes_batches() {
-            notices.push("`learning_rate` is not used: only the optimizers `adam` and `sgd` have one".into());
+        notices
+    }
+
+    /// The same for a whole run with the settings of `train`.
+    pub(crate) fn notices_with(&self, train: &TrainSettings) -> Vec<String> {
+        let mut notices = self.notices();
+        if let Some(precision @ (Precision::Tf32 | Precision::F16)) = train.precision {
+            notices.push(lacking_kernels(&format!("`precision = \"{}\"`", precision.name())));
+        }
+        if !Optimizer::stated(train).unwrap_or_default().takes_batches() {
+            let unused = |key| format!("`{key}` is not used: only the optimizers `adam` and `sgd` have one");
+            notices.extend(train.learning_rate.map(|_| unused("learning_rate")));
+            notices.extend((self.batch_size != Self::default().batch_size).then(|| unused("batch_size")));
         }
         notices
     }
+}
+
+fn lacking_kernels(what: &str) -> String {
+    format!("there are no kernels for {what}, so the arithmetic is f32")
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pinnion_problem::Sources;
 
-use crate::Result;
+use crate::{Options, ProblemBuilder, Result};
 
 /// Differential equations with their domain and conditions, read and checked. Cloning is cheap.
 ///
@@ -21,7 +21,20 @@ impl Problem {
 
     /// Reads the text of a problem file. Paths in it are relative to the current folder.
     pub fn parse(text: &str) -> Result<Self> {
-        let sources = Sources { name: "problem".into(), text: text.into(), files: Default::default() };
+        Self::from_sources(Sources { name: "problem".into(), text: text.into(), files: Default::default() })
+    }
+
+    /// An empty problem, to be stated in code.
+    pub fn builder() -> ProblemBuilder {
+        ProblemBuilder::default()
+    }
+
+    /// Those of its `[device]` table.
+    pub fn options(&self) -> Options {
+        Options::stated(&self.0.device)
+    }
+
+    pub(crate) fn from_sources(sources: Sources) -> Result<Self> {
         Ok(Self(Arc::new(pinnion_problem::Problem::parse(sources, Some(Path::new(".")))?)))
     }
 

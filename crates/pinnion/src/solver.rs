@@ -9,7 +9,7 @@ use crate::random::Seed;
 use crate::train::{Request, Supervisor, Watcher, train};
 use crate::{DeviceChoice, Error, Model, Options, Problem, Progress, Result, Summary};
 
-const DEFAULT_TOLERANCE: f64 = 1e-4;
+pub(crate) const DEFAULT_TOLERANCE: f64 = 1e-4;
 const DEFAULT_TIME_LIMIT: f64 = 300.0;
 const MAX_THREADS: usize = 1024;
 
@@ -116,7 +116,7 @@ impl<'a> Solver<'a> {
             parameters: outcome.pieces.iter().map(|piece| piece.parameters.len()).sum(),
             unknowns: outcome.inference.unknowns,
             reduced_chi_square: outcome.inference.reduced_chi_square,
-            warnings: [self.problem.warnings(), options.notices(settings), outcome.inference.warnings].concat(),
+            warnings: [self.problem.warnings(), options.notices_with(settings), outcome.inference.warnings].concat(),
             advice: outcome.advice,
         };
         let mut model =

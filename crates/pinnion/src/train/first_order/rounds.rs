@@ -8,9 +8,12 @@ use crate::train::objective::Objective;
 use crate::train::system::System;
 use crate::{Optimizer, Result, Schedule, Status};
 
-/// A look costs some tens of passes over the points, so looks lie at least this far apart.
+/// A look costs some tens of passes over the points, so looks lie this far apart.
 const STEPS_PER_LOOK: usize = 250;
 const EPOCHS_PER_LOOK: usize = 50;
+
+/// The span starts at this and doubles, since the estimate needs a record of the first, steep fall of the residual.
+const FIRST_EPOCHS: usize = 20;
 
 /// The learning rate is cut after this many looks without the loss falling to `PROGRESS` of its lowest.
 const PATIENCE: usize = 6;
@@ -59,7 +62,8 @@ impl Rounds {
         objective.balance.forget_gains();
         let batch_size = crate::Options::stated(&problem.device).batch_size;
         let batches = self.rule.begin(objective, batch_size, self.seed.of("batches", supervisor.steps))?;
-        let steps = STEPS_PER_LOOK.div_ceil(batches.count()).max(EPOCHS_PER_LOOK) * batches.count();
+        let usual = STEPS_PER_LOOK.div_ceil(batches.count()).max(EPOCHS_PER_LOOK);
+        let steps = (supervisor.steps / batches.count()).clamp(FIRST_EPOCHS, usual) * batches.count();
         let (mut total, mut stop) = (0.0, None);
         for step in 0..steps {
             // Where the number of steps is known, the rate can be brought down in time for the last.
