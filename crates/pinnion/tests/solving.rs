@@ -27,6 +27,26 @@ fn every_example_meets_the_default_tolerance() {
 }
 
 #[test]
+fn the_worked_examples_converge() {
+    for name in ["cooled-plate", "insulated-pipe", "dye", "fin"] {
+        let problem = Problem::read(format!("{}/problems/guide/{name}.toml", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let model = Solver::new(&problem).device(DeviceChoice::Cpu).tolerance(1e-2).run().unwrap();
+        assert!(model.converged() && model.summary().warnings.is_empty(), "{name}: {:?}", model.summary());
+    }
+}
+
+#[test]
+fn a_jump_where_conditions_meet() {
+    let quench = r#"fields = ["T"]
+        equations = ["T_t = 0.1*T_xx"]
+        conditions = ["T = 20 at t = 0", "T = 100 at x = 0", "T = deep at x = 1"]
+        domain = { x = [0, 1], t = [0, 1] }
+        define = { deep = "20 + 80*erfc(x/sqrt(0.4*t + 1e-30))" }
+        exact = { T = "deep" }"#;
+    assert_solves(quench, 1e-2);
+}
+
+#[test]
 fn other_units_change_neither_the_error_nor_the_work() {
     let strip = |metre: f64, zero: f64| {
         let text = format!(

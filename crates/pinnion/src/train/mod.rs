@@ -68,7 +68,7 @@ pub(crate) fn train(problem: &Problem, request: Request, supervisor: &mut Superv
     let opening = Opening::for_training(request.device, request.precision, program, &options, plan::points(&system));
     let pilot = Pilot::run(&system, seed.of("pilot", 0))?;
     let mut engine = opening.finish()?;
-    let (plan, device) = (Plan::new(&system, &engine), engine.name());
+    let (plan, device) = (Plan::new(&system, &engine).for_tolerance(tolerance), engine.name());
     let design = Design::sized(&system, plan.first, pilot.frequency());
     let piece = pilot.hand_over(&system, design, &mut *engine.backend, seed)?;
     let mut means = Means { backend: &mut *engine.backend, supervisor, design, plan, seed };

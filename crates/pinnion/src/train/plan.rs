@@ -11,6 +11,10 @@ use crate::device::Engine;
 /// The parameters of each network under a first-order optimiser, whose networks do not grow.
 const FIRST_ORDER_SIZE: usize = 2000;
 
+const FIRST_ON_CPU: usize = 300;
+const FIRST_ON_GPU: usize = 800;
+const TIGHT: f64 = 5e-6;
+
 /// Numbers of parameters.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
@@ -35,13 +39,20 @@ impl Plan {
         plan
     }
 
+    /// A tiny network can chase a tight tolerance only with huge weights, whose rounding then haunts its successors.
+    pub fn for_tolerance(self, tolerance: f64) -> Self {
+        let is_tiny = self.first == FIRST_ON_CPU && tolerance < TIGHT;
+        Self { first: if is_tiny { FIRST_ON_GPU } else { self.first }, ..self }
+    }
+
     /// With memory to spare.
     fn unbounded(system: &System, on_gpu: bool) -> Self {
         let on_a_line = system.problem.domain.axes().len() == 1;
         if system.is_first_order() {
             return Self { first: if on_a_line { 200 } else { FIRST_ORDER_SIZE }, modest: usize::MAX, largest: 0 };
         }
-        let (first, modest, mut largest) = if on_gpu { (800, 4000, 16_000) } else { (300, 1000, 8000) };
+        let (first, modest, mut largest) =
+            if on_gpu { (FIRST_ON_GPU, 4000, 16_000) } else { (FIRST_ON_CPU, 1000, 8000) };
         if system.problem.network.layers.is_some() {
             largest = 0;
         }
