@@ -1,16 +1,18 @@
 //! Solving a problem from start to end.
 
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use pinnion_problem::Precision;
 
 use crate::random::Seed;
-use crate::train::{Request, Supervisor, Watcher, train};
+use crate::train::{Checkpoint, Keeper, Request, Saved, Supervisor, Watcher, inherit, train};
 use crate::{DeviceChoice, Error, Model, Options, Problem, Progress, Result, Summary};
 
 pub(crate) const DEFAULT_TOLERANCE: f64 = 1e-4;
 const DEFAULT_TIME_LIMIT: f64 = 300.0;
+const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_THREADS: usize = 1024;
 
 /// Does what `pinnion solve` does, short of saving the model. A [`Solver`] takes options.
@@ -29,7 +31,16 @@ pub struct Solver<'a> {
     device: Option<DeviceChoice>,
     threads: Option<usize>,
     seed: Option<u64>,
+    folder: Option<PathBuf>,
+    checkpoint_interval: Duration,
+    start: Start,
     watcher: Box<Watcher<'a>>,
+}
+
+enum Start {
+    Afresh,
+    Resume,
+    From(Box<Model>),
 }
 
 impl<'a> Solver<'a> {
@@ -43,6 +54,9 @@ impl<'a> Solver<'a> {
             device: None,
             threads: None,
             seed: None,
+            folder: None,
+            checkpoint_interval: DEFAULT_CHECKPOINT_INTERVAL,
+            start: Start::Afresh,
             watcher,
         }
     }
@@ -70,6 +84,29 @@ impl<'a> Solver<'a> {
     /// The seed of all random choices. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
         Self { seed: Some(seed), ..self }
+    }
+
+    /// Holds `folder` for the whole run, and saves there: checkpoints as it goes, and the model at the end.
+    pub fn save_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// The least time between checkpoints. The default is ten seconds.
+    pub fn checkpoint_interval(self, checkpoint_interval: Duration) -> Self {
+        Self { checkpoint_interval, ..self }
+    }
+
+    /// Goes on with the run that was saved in `folder`, if there is one yet, and [saves](Self::save_in) there.
+    ///
+    /// Only the tolerance, the limits and the device may differ from that run's. This replaces an earlier
+    /// [`start_from`](Self::start_from).
+    pub fn resume(self, folder: impl Into<PathBuf>) -> Self {
+        Self { start: Start::Resume, ..self.save_in(folder) }
+    }
+
+    /// Starts from the networks of a model with the same coordinates and fields, whatever problem it solved.
+    pub fn start_from(self, model: &Model) -> Self {
+        Self { start: Start::From(Box::new(model.clone())), ..self }
     }
 
     /// Calls `watcher` after each step. If it breaks, the run ends as [`Interrupted`](crate::Status::Interrupted).
@@ -101,9 +138,30 @@ impl<'a> Solver<'a> {
         let options = Options::stated(&problem.device);
         let precision = options.precision(settings.precision.unwrap_or(Precision::F64));
         let device = self.device.unwrap_or(options.device());
-        let request = Request { device, precision, tolerance, seed: Seed(self.seed.or(settings.seed).unwrap_or(0)) };
+        let seed = self.seed.or(settings.seed).unwrap_or(0);
+        let claim = |folder: &PathBuf| Keeper::claim(folder, &self.problem, tolerance, seed, self.checkpoint_interval);
+        let mut keeper = self.folder.as_ref().map(claim).transpose()?;
         let mut supervisor = Supervisor::new(start, time_limit, settings.iterations, &mut *self.watcher);
-        let (outcome, device) = train(problem, request, &mut supervisor)?;
+        let origin: Option<Checkpoint> = match (&self.start, &mut keeper) {
+            (Start::From(model), _) => Some(inherit(model, problem)?),
+            (Start::Resume, Some(keeper)) => match keeper.recall(self.seed)? {
+                Some(Saved { model, checkpoint: Some(checkpoint), warning }) => {
+                    supervisor.follow(model.history, &checkpoint);
+                    supervisor.warnings.extend(warning);
+                    Some(checkpoint)
+                }
+                Some(Saved { mut model, .. }) => {
+                    model.problem = self.problem.clone();
+                    model.summary.true_error = model.true_error()?;
+                    return Ok(model);
+                }
+                None => None,
+            },
+            _ => None,
+        };
+        let seed = Seed(keeper.as_ref().map_or(seed, |keeper| keeper.seed));
+        supervisor.keeper = keeper;
+        let outcome = train(problem, Request { device, precision, tolerance, seed }, origin, &mut supervisor)?;
 
         let summary = Summary {
             status: outcome.status,
@@ -111,17 +169,26 @@ impl<'a> Solver<'a> {
             tolerance,
             true_error: None,
             seconds: supervisor.seconds(),
-            device,
+            device: supervisor.device,
             iterations: supervisor.steps,
             parameters: outcome.pieces.iter().map(|piece| piece.parameters.len()).sum(),
             unknowns: outcome.inference.unknowns,
             reduced_chi_square: outcome.inference.reduced_chi_square,
-            warnings: [self.problem.warnings(), options.notices_with(settings), outcome.inference.warnings].concat(),
+            warnings: [
+                self.problem.warnings(),
+                options.notices_with(settings),
+                supervisor.warnings,
+                outcome.inference.warnings,
+            ]
+            .concat(),
             advice: outcome.advice,
         };
         let mut model =
             Model { problem: self.problem.clone(), pieces: outcome.pieces, summary, history: supervisor.history };
         model.summary.true_error = model.true_error()?;
+        if let Some(keeper) = supervisor.keeper {
+            keeper.finish(&model, supervisor.latest.as_ref())?;
+        }
         Ok(model)
     }
 }

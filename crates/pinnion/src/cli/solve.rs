@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use super::Exit;
 use super::output::{self, PROGRESS};
-use crate::model::folder::Folder;
-use crate::{DeviceChoice, Problem, Progress, Result, Solver, Status, Summary};
+use crate::{DeviceChoice, Model, Problem, Progress, Result, Solver, Status, Summary};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -33,6 +32,15 @@ pub(super) struct Arguments {
     /// The seed of all random choices [default: 0]
     #[arg(long)]
     seed: Option<u64>,
+    /// Go on with the run in the model's folder, perhaps to a tighter tolerance or on another device
+    #[arg(long, conflicts_with = "from")]
+    resume: bool,
+    /// Start from the model of another problem with the same coordinates and fields
+    #[arg(long, value_name = "DIR")]
+    from: Option<PathBuf>,
+    /// The least time between checkpoints [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    checkpoint_interval: Option<Duration>,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -66,19 +74,20 @@ impl Arguments {
         let problem = Problem::read(&self.problem)?;
         output::warn(&problem.warnings());
         let named = Path::new(self.problem.file_name().unwrap_or_default()).with_extension("out");
-        let folder = Folder::claim(self.out.as_ref().unwrap_or(&named))?;
+        let folder = self.out.as_ref().unwrap_or(&named);
+        let old = self.from.as_ref().map(Model::load).transpose()?;
         catch_interrupts();
 
-        let solved = self.solver(&problem).run();
+        let solved = self.solver(&problem, folder, old.as_ref()).run();
         PROGRESS.finish_and_clear();
         let model = solved?;
-        model.save_in(&folder)?;
         let summary = model.summary();
-        output::warn(&summary.warnings[problem.warnings().len()..]);
+        let told = problem.warnings();
+        output::warn(summary.warnings.strip_prefix(&told[..]).unwrap_or(&summary.warnings));
         if self.json {
             output::print_json(summary)?;
         } else {
-            output::print(verdict(summary, folder.path()))?;
+            output::print(verdict(summary, folder))?;
         }
         summary.advice.iter().for_each(output::tell);
         Ok(match summary.status {
@@ -88,7 +97,7 @@ impl Arguments {
         })
     }
 
-    fn solver(&self, problem: &Problem) -> Solver<'_> {
+    fn solver(&self, problem: &Problem, folder: &Path, old: Option<&Model>) -> Solver<'_> {
         fn with<'a, T>(solver: Solver<'a>, flag: Option<T>, set: fn(Solver<'a>, T) -> Solver<'a>) -> Solver<'a> {
             flag.into_iter().fold(solver, set)
         }
@@ -98,6 +107,9 @@ impl Arguments {
             }
             if INTERRUPTED.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
+        solver = if self.resume { solver.resume(folder) } else { solver.save_in(folder) };
+        solver = with(solver, old, Solver::start_from);
+        solver = with(solver, self.checkpoint_interval, Solver::checkpoint_interval);
         solver = with(solver, self.tolerance, Solver::tolerance);
         solver = with(solver, self.time_limit, Solver::time_limit);
         solver = with(solver, self.device, Solver::device);

@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Folder;
 use crate::{Error, Result};
 
-const DESCRIPTION: &str = "model.json";
+pub(crate) const DESCRIPTION: &str = "model.json";
 const CHECKSUM_KEY: &str = "\"checksum\"";
 
 /// A kind of saved model.

@@ -4,7 +4,7 @@ pub(crate) mod archive;
 pub(crate) mod evaluator;
 pub(crate) mod folder;
 pub(crate) mod piece;
-mod store;
+pub(crate) mod store;
 
 use std::path::Path;
 
@@ -46,7 +46,10 @@ impl Model {
     ///
     /// An earlier model there is replaced whole or not at all.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        self.save_in(&Folder::claim(folder.as_ref())?)
+        let folder = Folder::claim(folder.as_ref())?;
+        // Any state of training there is of the model that this one replaces.
+        let _ = folder.remove(store::STATE_FILE);
+        self.save_in(&folder)
     }
 
     pub(crate) fn save_in(&self, folder: &Folder) -> Result<()> {

@@ -13,6 +13,9 @@ use crate::{Problem, Progress, Result, Summary};
 
 const FORMAT: Format =
     Format { name: "pinnion-model", version: 1, holds: "the solution of a problem", command: "solve" };
+
+/// Beside a model, the state of the training that made it.
+pub(crate) const STATE_FILE: &str = "state.bin";
 const FILE_PREFIX: &str = "file.";
 
 #[derive(Serialize, Deserialize)]
@@ -39,7 +42,7 @@ fn tensors(index: usize, piece: &Piece) -> Vec<(String, Vec<usize>, Range<usize>
     tensors
 }
 
-pub(super) fn save(model: &Model, folder: &Folder) -> Result<()> {
+pub(crate) fn save(model: &Model, folder: &Folder) -> Result<()> {
     let sources = &model.problem.0.sources;
     let mut contents = Vec::new();
     for (index, piece) in model.pieces.iter().enumerate() {

@@ -16,7 +16,7 @@ pub(super) fn advise(fit: &mut Fit, status: Status) -> Result<Option<String>> {
                 "help: measure something that tells the unknowns apart, or fix one of them in `[define]`".into(),
             ));
         }
-        Status::Interrupted => "run it again, and let it finish".to_owned(),
+        Status::Interrupted => "go on with `--resume`".to_owned(),
         _ if fit.objective.system.is_first_order() => {
             format!("remove `optimizer` from `[train]`, since Gauss-Newton goes much further{looser}")
         }

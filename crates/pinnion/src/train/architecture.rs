@@ -6,11 +6,15 @@ use pinnion_problem::{Field, Unknown};
 use rand::Rng;
 
 use super::system::System;
+use super::wire::wire;
 use crate::model::piece::{Hidden, Input, InputMap, Net, Piece, Scale, Transform};
 use crate::random::Seed;
 
 /// The factor from each width to the next, which about doubles the parameters.
 const WIDENING: f64 = 1.4;
+
+/// The frequency of new neurons where no pilot has chosen one.
+const WARM_FREQUENCY: f64 = 3.0;
 
 /// What is free in a first guess.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +25,8 @@ pub(super) struct Design {
     pub frequency: f64,
 }
 
+wire!(Design: width, depth, frequency);
+
 impl Design {
     /// Networks of about this many parameters each.
     ///
@@ -28,6 +34,11 @@ impl Design {
     pub fn sized(system: &System, parameters: usize, frequency: f64) -> Self {
         let depth = if system.problem.domain.axes().len() > 1 { 4 } else { 3 };
         Self { width: (parameters as f64 / (depth - 1) as f64).sqrt().round() as usize, depth, frequency }
+    }
+
+    /// For a run that starts from trained networks.
+    pub fn warm(system: &System) -> Self {
+        Self::sized(system, 300, WARM_FREQUENCY)
     }
 
     /// The user's layers, or else ours: sines, which give the later layers a rich basis, and then `tanh`.

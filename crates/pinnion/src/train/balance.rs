@@ -5,6 +5,7 @@
 //! constraint be given up for the easy ones.
 
 use super::system::{Role, System};
+use super::wire::wire;
 use crate::sample::Resident;
 use crate::vector::{dot, mean, product};
 
@@ -30,6 +31,8 @@ pub(super) struct Balance {
     /// The weight of all measurements together.
     pub data_share: f64,
 }
+
+wire!(Balance: gains, levels, is_levelling, data_share);
 
 impl Balance {
     pub fn new() -> Self {

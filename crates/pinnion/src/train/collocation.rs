@@ -5,6 +5,7 @@ use rand::Rng;
 
 use super::objective::Objective;
 use super::system::{Role, System};
+use super::wire::wire;
 use crate::Result;
 use crate::random::Seed;
 use crate::sample::Sample;
@@ -30,6 +31,8 @@ const MAX_DENSITY: f64 = 8.0;
 /// The number of points for each constraint, as a multiple of what the size of the networks calls for.
 #[derive(Clone, Debug)]
 pub(super) struct Density(Vec<f64>);
+
+wire!(Density: 0);
 
 impl Density {
     pub fn new(system: &System) -> Self {

@@ -4,7 +4,10 @@
 //! compared with those from when the held-out residual was several times larger, and there is no estimate until it
 //! has fallen that far.
 
+use std::sync::Arc;
+
 use super::balance::weighted_size;
+use super::wire::wire;
 use crate::model::piece::Piece;
 use crate::vector::{distance, spread, worst};
 
@@ -44,9 +47,14 @@ pub(super) struct Yardsticks {
 /// The records at which the residual reached a new low.
 #[derive(Clone, Debug, Default)]
 pub(super) struct History {
-    pub earlier: Vec<Record>,
+    /// Shared, so that a checkpoint of them is cheap.
+    pub earlier: Vec<Arc<Record>>,
     pub best: Option<(Record, Piece)>,
 }
+
+wire!(Record: mean_squares, trained, fields, unknowns);
+wire!(Yardsticks: fields, floors, unknowns);
+wire!(History: earlier, best);
 
 impl Record {
     /// The largest relative change of any field or unknown, from `other` to this.
@@ -77,7 +85,7 @@ impl History {
         if let Some((beaten, _)) = self.best.replace((record, piece.clone()))
             && self.earlier.last().is_none_or(|last| residual(&beaten) < 0.9 * residual(last))
         {
-            self.earlier.push(beaten);
+            self.earlier.push(Arc::new(beaten));
         }
     }
 

@@ -1,6 +1,10 @@
 //! Training one piece towards a goal: rounds of steps, and between them new points, new scales and wider networks.
 
+mod state;
+
 use pinnion_engine::Backend;
+
+pub(super) use state::FitState;
 
 use super::architecture::{Design, wider};
 use super::balance::weighted_size;
@@ -113,6 +117,8 @@ pub(super) struct Fit<'a> {
     /// The mean square of each constraint on the training points, at the last look.
     trained: Vec<f64>,
     rounds: usize,
+    /// It does not meet a tolerance in so many first rounds.
+    probation: usize,
     seed: Seed,
 }
 
@@ -142,6 +148,7 @@ impl<'a> Fit<'a> {
             growth,
             trained: Vec::new(),
             rounds: 0,
+            probation: 0,
             seed,
         })
     }
@@ -149,6 +156,9 @@ impl<'a> Fit<'a> {
     /// Trains until the goal is met or there is a reason to stop, and leaves the best piece in the objective.
     pub fn run(&mut self, goal: &Goal, effort: Effort, supervisor: &mut Supervisor) -> Result<Ending> {
         let ending = loop {
+            if supervisor.is_on_the_problem_itself() {
+                supervisor.reach(self.checkpoint(effort, supervisor.steps));
+            }
             if let Some(ending) = self.round(goal, effort, supervisor)? {
                 break ending;
             }
@@ -211,7 +221,7 @@ impl<'a> Fit<'a> {
     }
 
     fn has_met(&mut self, goal: &Goal) -> Result<bool> {
-        let is_met = self.shortfall(goal).is_some_and(|shortfall| shortfall <= 1.0);
+        let is_met = self.rounds >= self.probation && self.shortfall(goal).is_some_and(|shortfall| shortfall <= 1.0);
         let (true, Goal::Tolerance(tolerance)) = (is_met, goal) else { return Ok(is_met) };
         // Unless it passes, the held-out points have changed, and with them the measure of progress.
         let passes = self.monitor.audit(&mut self.objective, *tolerance, self.seed.of("audit", self.rounds))?;

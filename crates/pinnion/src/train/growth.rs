@@ -1,6 +1,7 @@
 //! When wider networks would reach the goal sooner, and when nothing would.
 
 use super::balance::weighted_size;
+use super::wire::wire;
 
 /// Rounds at the first size. Each later size gets one more, since its steps cost more and it has further to go.
 const FIRST_PATIENCE: usize = 3;
@@ -32,6 +33,8 @@ pub(super) struct Growth {
     /// Fruitless sizes in a row.
     fruitless: usize,
 }
+
+wire!(Growth: rounds, widenings, fruitless);
 
 impl Growth {
     /// When the measure of progress has changed.

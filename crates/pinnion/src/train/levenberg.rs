@@ -6,6 +6,7 @@
 
 use super::anderson::Anderson;
 use super::objective::Objective;
+use super::wire::wire;
 use crate::Result;
 use crate::vector::{dot, moved, product};
 
@@ -43,6 +44,8 @@ pub(super) struct Levenberg {
     decay: f64,
     guard: f64,
 }
+
+wire!(Levenberg: damping, stiffness, decay, guard);
 
 /// What a step left behind.
 pub(super) struct Step {

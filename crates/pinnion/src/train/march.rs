@@ -6,6 +6,7 @@
 use super::architecture::skeleton;
 use super::estimate::{Record, SAFETY, Yardsticks};
 use super::fit::{Effort, Ending, Goal, Means};
+use super::recovery::Checkpoint;
 use super::system::System;
 use super::window::InitialValueProblem;
 use crate::model::piece::Piece;
@@ -35,8 +36,9 @@ const LEAST_FALL: f64 = 2.5;
 const MEMORY: f64 = 0.3;
 
 pub(super) struct Marched {
-    /// They may end short of the whole span, if the first sweep was stopped.
     pub pieces: Vec<Piece>,
+    /// Where the windows end and the guess takes over, if the first sweep was stopped.
+    pub reached: Option<f64>,
     pub status: Status,
     pub estimate: Option<f64>,
 }
@@ -57,10 +59,16 @@ struct Sweep {
     stop: Option<Status>,
 }
 
-pub(super) fn run(problem: &InitialValueProblem, tolerance: f64, means: &mut Means) -> Result<Marched> {
+/// `guess` covers the whole time. Where it is in windows already, they are kept.
+pub(super) fn run(
+    problem: &InitialValueProblem,
+    tolerance: f64,
+    guess: &[Piece],
+    means: &mut Means,
+) -> Result<Marched> {
     means.supervisor.hold_estimate(None);
     let Sweep { mut legs, mut stop } =
-        first_sweep(problem, tolerance.clamp(FIRST_TOLERANCES.0, FIRST_TOLERANCES.1), means)?;
+        first_sweep(problem, tolerance.clamp(FIRST_TOLERANCES.0, FIRST_TOLERANCES.1), guess, means)?;
     let mut estimate: Option<f64> = None;
     let status = loop {
         if let Some(status) = stop {
@@ -78,15 +86,45 @@ pub(super) fn run(problem: &InitialValueProblem, tolerance: f64, means: &mut Mea
             means.supervisor.hold_estimate(estimate);
             stop = estimate.filter(|estimate| *estimate <= tolerance).map(|_| Status::Converged);
             legs = finer.legs;
+            keep(&legs, guess, estimate, means);
         }
     };
-    Ok(Marched { pieces: legs.into_iter().map(|leg| leg.piece).collect(), status, estimate })
+    let reached = legs.last().map_or(Some(problem.whole.start), |leg| leg.piece.until);
+    Ok(Marched { pieces: completed(&legs, guess), reached, status, estimate })
+}
+
+/// The pieces of the legs, and then those of the guess for any time that is left.
+fn completed(legs: &[Leg], guess: &[Piece]) -> Vec<Piece> {
+    let until = |piece: &Piece| piece.until.unwrap_or(f64::INFINITY);
+    let rest = guess.iter().filter(|piece| legs.last().is_none_or(|leg| until(piece) > until(&leg.piece)));
+    legs.iter().map(|leg| &leg.piece).chain(rest).cloned().collect()
+}
+
+fn keep(legs: &[Leg], guess: &[Piece], estimate: Option<f64>, means: &mut Means) {
+    let steps = means.supervisor.steps;
+    means.supervisor.reach(Checkpoint { pieces: completed(legs, guess), estimate, steps, state: None });
+}
+
+/// Takes the windows of an earlier run as they are, for as long as they follow each other within this problem's time.
+fn adopt(problem: &InitialValueProblem, guess: &[Piece], means: &mut Means) -> Result<Vec<Leg>> {
+    let mut legs: Vec<Leg> = Vec::new();
+    for piece in guess.iter().filter(|_| guess.len() > 1) {
+        let start = legs.last().map_or(problem.whole.start, |leg| leg.end);
+        let time = piece.networks[0].inputs.iter().find(|input| input.axis == problem.whole.axis);
+        let Some(time) = time.filter(|time| time.low == start && time.high <= problem.whole.end) else { break };
+        let system = next_system(problem, &legs, time.high);
+        let any = Goal::Residual(vec![f64::INFINITY; system.physical()]);
+        let (Some(leg), _) = attempt(problem, &system, piece.clone(), (&any, means.fully()), means)? else { break };
+        legs.push(leg);
+    }
+    Ok(legs)
 }
 
 /// Finds windows that modest networks can solve.
-fn first_sweep(problem: &InitialValueProblem, tolerance: f64, means: &mut Means) -> Result<Sweep> {
-    let (whole, mut legs) = (problem.whole, Vec::new());
-    let (mut start, mut length) = (whole.start, FIRST_WINDOW * (whole.end - whole.start));
+fn first_sweep(problem: &InitialValueProblem, tolerance: f64, guess: &[Piece], means: &mut Means) -> Result<Sweep> {
+    let (whole, mut legs) = (problem.whole, adopt(problem, guess, means)?);
+    let mut start = legs.last().map_or(whole.start, |leg| leg.end);
+    let mut length = FIRST_WINDOW * (whole.end - whole.start);
     while start < whole.end {
         if length < SHORTEST_WINDOW * (whole.end - whole.start).max(start.abs()) {
             return Ok(Sweep { legs, stop: Some(Status::Stalled) });
@@ -102,6 +140,7 @@ fn first_sweep(problem: &InitialValueProblem, tolerance: f64, means: &mut Means)
         match (ending, leg) {
             (Ending::With(Status::Converged), Some(leg)) => {
                 legs.push(leg);
+                keep(&legs, guess, None, means);
                 start = end;
                 length *= LENGTHENING.iter().find(|(most, _)| steps <= *most).map_or(0.8, |(_, factor)| *factor);
             }

@@ -18,12 +18,14 @@ mod monitor;
 mod objective;
 mod pilot;
 mod plan;
+mod recovery;
 mod scaling;
 mod session;
 mod strategy;
 mod supervisor;
 mod system;
 mod window;
+mod wire;
 
 use std::sync::Arc;
 
@@ -32,10 +34,10 @@ use pinnion_problem::Problem;
 
 use architecture::{Design, skeleton};
 pub(crate) use first_order::DEFAULT_MOMENTUM;
-use fit::Means;
 use pilot::Pilot;
-use plan::Plan;
+pub(crate) use recovery::{Checkpoint, Keeper, Saved, inherit};
 pub(crate) use session::{Course, Session};
+use strategy::Origin;
 pub(crate) use strategy::Outcome;
 pub(crate) use supervisor::{Supervisor, Watcher};
 use system::System;
@@ -59,18 +61,20 @@ pub(crate) fn typical_program(problem: &Problem) -> Result<Arc<Program>> {
     Ok(system.program(&skeleton(&system, &Design::sized(&system, 300, 1.0).hidden(&system))))
 }
 
-/// Trains, and also gives the name of the device.
-pub(crate) fn train(problem: &Problem, request: Request, supervisor: &mut Supervisor) -> Result<(Outcome, String)> {
-    let Request { tolerance, seed, .. } = request;
+/// Trains, from the beginning unless there is a `start`.
+pub(crate) fn train(
+    problem: &Problem,
+    request: Request,
+    start: Option<Checkpoint>,
+    supervisor: &mut Supervisor,
+) -> Result<Outcome> {
     let system = System::new(problem)?;
     plan::check_memory(&system, request.device != DeviceChoice::Cpu && pinnion_device::driver_version().is_ok())?;
     let (program, options) = (Some(typical_program(problem)?), Options::stated(&problem.device));
     let opening = Opening::for_training(request.device, request.precision, program, &options, plan::points(&system));
-    let pilot = Pilot::run(&system, seed.of("pilot", 0))?;
-    let mut engine = opening.finish()?;
-    let (plan, device) = (Plan::new(&system, &engine).for_tolerance(tolerance), engine.name());
-    let design = Design::sized(&system, plan.first, pilot.frequency());
-    let piece = pilot.hand_over(&system, design, &mut *engine.backend, seed)?;
-    let mut means = Means { backend: &mut *engine.backend, supervisor, design, plan, seed };
-    Ok((strategy::solve(&system, piece, tolerance, &mut means)?, device))
+    let origin = match start {
+        Some(checkpoint) => Origin::Checkpoint(Box::new(checkpoint)),
+        None => Origin::Pilot(Pilot::run(&system, request.seed.of("pilot", 0))?),
+    };
+    recovery::outlive_device(&system, opening.finish()?, &origin, request, supervisor)
 }

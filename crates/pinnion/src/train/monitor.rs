@@ -6,6 +6,7 @@ use super::estimate::{History, Record, Yardsticks};
 use super::objective::Objective;
 use super::scaling::Sizes;
 use super::system::Role;
+use super::wire::wire;
 use crate::Result;
 use crate::random::Seed;
 use crate::sample::{Resident, Sample};
@@ -33,6 +34,16 @@ pub(super) struct Monitor {
     pub yardsticks: Yardsticks,
 }
 
+/// A monitor, short of its points on a device.
+#[derive(Clone)]
+pub(super) struct MonitorState {
+    samples: Vec<(usize, Sample)>,
+    history: History,
+    yardsticks: Yardsticks,
+}
+
+wire!(MonitorState: samples, history, yardsticks);
+
 /// One look at the current piece.
 pub(super) struct Observation {
     pub mean_squares: Vec<f64>,
@@ -53,6 +64,19 @@ impl Monitor {
             system.problem.unknowns.iter().map(|unknown| if unknown.guess == 0.0 { 1.0 } else { unknown.guess.abs() });
         let yardsticks = Yardsticks { unknowns: guesses.collect(), floors: system.floors.clone(), fields: Vec::new() };
         Ok(Self { points: load(objective, &samples)?, samples, history: History::default(), yardsticks })
+    }
+
+    pub fn state(&self) -> MonitorState {
+        MonitorState {
+            samples: self.samples.clone(),
+            history: self.history.clone(),
+            yardsticks: self.yardsticks.clone(),
+        }
+    }
+
+    pub fn restore(objective: &mut Objective, state: MonitorState) -> Result<Self> {
+        let MonitorState { samples, history, yardsticks } = state;
+        Ok(Self { points: load(objective, &samples)?, samples, history, yardsticks })
     }
 
     /// After the objective's program has changed.

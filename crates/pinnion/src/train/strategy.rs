@@ -1,13 +1,21 @@
 //! The order in which things are tried: the problem as it stands, and if that fails, windows of time or continuation.
 
+use pinnion_engine::Backend;
+
+use super::architecture::Design;
 use super::fit::{Ending, Fit, Goal, Means};
 use super::inference::{Inference, infer};
 use super::march::{self, Marched};
+use super::pilot::Pilot;
+use super::plan::Plan;
+use super::recovery::Checkpoint;
 use super::system::System;
 use super::window::InitialValueProblem;
-use super::{advice, continuation};
+use super::{Request, Supervisor, advice, continuation};
+use crate::device::Engine;
 use crate::model::piece::Piece;
-use crate::{Result, Status};
+use crate::random::Seed;
+use crate::{Error, Result, Status};
 
 /// An estimate at which modest networks show that the problem is better simplified than given larger ones.
 const HOPELESS: f64 = 0.2;
@@ -21,36 +29,88 @@ pub(crate) struct Outcome {
     pub advice: Option<String>,
 }
 
-pub(super) fn solve(system: &System, piece: Piece, tolerance: f64, means: &mut Means) -> Result<Outcome> {
-    let goal = Goal::Tolerance(tolerance);
-    let evolution = InitialValueProblem::recognise(system);
+/// What training starts from.
+pub(super) enum Origin {
+    Pilot(Pilot),
+    Checkpoint(Box<Checkpoint>),
+}
+
+pub(super) fn solve(
+    system: &System,
+    mut engine: Engine,
+    origin: &Origin,
+    request: Request,
+    supervisor: &mut Supervisor,
+) -> Result<Outcome> {
+    let Request { tolerance, seed, .. } = request;
+    let plan = Plan::new(system, &engine).for_tolerance(tolerance);
+    supervisor.device = engine.name();
+    let frequency = match origin {
+        Origin::Pilot(pilot) => pilot.frequency(),
+        Origin::Checkpoint(start) => start.state.as_ref().map_or(Design::warm(system), |state| state.design).frequency,
+    };
+    let design = Design::sized(system, plan.first, frequency);
+    let means = &mut Means { backend: &mut *engine.backend, supervisor, design, plan, seed };
+    let (goal, evolution) = (Goal::Tolerance(tolerance), InitialValueProblem::recognise(system));
+    if let Origin::Checkpoint(start) = origin
+        && start.pieces.len() > 1
+    {
+        let evolution = evolution.ok_or_else(|| {
+            Error::input("the old model is in windows of time, and the problem is not an initial-value problem")
+                .help("solve the problem without `--from`")
+        })?;
+        return in_windows(&evolution, tolerance, &start.pieces, means);
+    }
+
     // Networks of the user's own size say nothing of how hard the problem is.
     let can_simplify = means.plan.largest > 0 && (evolution.is_some() || continuation::applies(system));
-    let effort = if can_simplify { means.modestly(HOPELESS.max(tolerance)) } else { means.fully() };
-    let direct = conclude(means.fit(system, piece, &goal, effort, 0)?)?;
+    let may_give_up = can_simplify && !origin.is_promising();
+    let effort = if may_give_up { means.modestly(HOPELESS.max(tolerance)) } else { means.fully() };
+    let mut fit = origin.fit(system, means.backend, design, seed)?;
+    let ending = fit.run(&goal, effort, means.supervisor)?;
+    let direct = conclude((fit, ending))?;
     if !can_simplify || direct.status != Status::Stalled || direct.estimate.is_some_and(|estimate| estimate <= HOPELESS)
     {
         return Ok(direct);
     }
+    let (pieces, steps) = (direct.pieces.clone(), means.supervisor.steps);
+    means.supervisor.reach(Checkpoint { pieces, estimate: direct.estimate, steps, state: None });
     let Some(evolution) = evolution else {
         log::info!("a cold start fails, so the problem is approached through more diffusive ones");
         let (piece, effort) = (continuation::approach(system, means)?, means.fully());
         return conclude(means.fit(system, piece, &goal, effort, 0)?);
     };
-
     log::info!("one network cannot span the whole time, so it is solved in windows");
-    let Marched { mut pieces, status, estimate } = march::run(&evolution, tolerance, means)?;
-    let reached = pieces.last().map_or(Some(evolution.whole.start), |piece| piece.until);
-    if reached.is_some() {
-        pieces.extend(direct.pieces);
+    in_windows(&evolution, tolerance, &direct.pieces, means)
+}
+
+impl Origin {
+    /// Whether earlier training has shown that the problem needs no simplifying.
+    fn is_promising(&self) -> bool {
+        let Self::Checkpoint(start) = self else { return false };
+        let is_shaped = start.estimate.is_some_and(|estimate| estimate <= HOPELESS);
+        start.state.as_ref().map_or(is_shaped, |state| !state.may_give_up)
     }
-    Ok(Outcome {
-        pieces,
-        status,
-        estimate,
-        inference: Inference::default(),
-        advice: advice::after_windows(status, estimate, reached),
-    })
+
+    fn fit<'a>(&self, system: &'a System, backend: &'a mut dyn Backend, design: Design, seed: Seed) -> Result<Fit<'a>> {
+        match self {
+            Self::Pilot(pilot) => {
+                let piece = pilot.hand_over(system, design, backend, seed)?;
+                Fit::new(system, backend, piece, design, seed.of("fit", 0))
+            }
+            Self::Checkpoint(start) => match &start.state {
+                Some(state) => Fit::restore(system, backend, state.clone()),
+                None => Fit::new(system, backend, start.pieces[0].clone(), design, seed.of("fit", 0))?.warmed(),
+            },
+        }
+    }
+}
+
+/// `guess` covers the whole time, and stands in where the windows do not reach.
+fn in_windows(evolution: &InitialValueProblem, tolerance: f64, guess: &[Piece], means: &mut Means) -> Result<Outcome> {
+    let Marched { pieces, reached, status, estimate } = march::run(evolution, tolerance, guess, means)?;
+    let advice = advice::after_windows(status, estimate, reached);
+    Ok(Outcome { pieces, status, estimate, inference: Inference::default(), advice })
 }
 
 fn conclude((mut fit, ending): (Fit, Ending)) -> Result<Outcome> {

@@ -1,8 +1,10 @@
 //! The limits on a run, and whoever watches it.
 
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::time::Instant;
 
+use super::recovery::{Checkpoint, Keeper};
 use crate::{Progress, Status};
 
 pub(crate) type Watcher<'a> = dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a;
@@ -11,6 +13,15 @@ pub(crate) struct Supervisor<'a> {
     pub steps: usize,
     /// The progress at each new estimate.
     pub history: Vec<Progress>,
+    /// The name of the device at work.
+    pub device: String,
+    pub warnings: Vec<String>,
+    pub keeper: Option<Keeper>,
+    /// The last good state.
+    pub latest: Option<Checkpoint>,
+    is_latest_saved: bool,
+    /// The time that the runs which this one resumes took.
+    earlier_seconds: f64,
     start: Instant,
     time_limit: f64,
     step_limit: Option<usize>,
@@ -28,6 +39,12 @@ impl<'a> Supervisor<'a> {
         Self {
             steps: 0,
             history: Vec::new(),
+            device: String::new(),
+            warnings: Vec::new(),
+            keeper: None,
+            latest: None,
+            is_latest_saved: false,
+            earlier_seconds: 0.0,
             start,
             time_limit,
             step_limit,
@@ -44,9 +61,12 @@ impl<'a> Supervisor<'a> {
 
     /// Counts a step, and gives the reason to stop if there is one.
     pub fn after_step(&mut self, parameters: usize) -> Option<Status> {
+        if !self.is_latest_saved && self.keeper.as_ref().is_some_and(Keeper::is_due) {
+            self.save_checkpoint();
+        }
         let seconds = self.seconds();
         // The first step's time includes starting up, so it says nothing of the next.
-        let duration = if self.steps == 0 { 0.0 } else { seconds - self.progress.seconds };
+        let duration = if self.progress.iterations == 0 { 0.0 } else { seconds - self.progress.seconds };
         self.seconds_per_step += 0.2 * (duration - self.seconds_per_step);
         self.steps += 1;
         self.progress = Progress { iterations: self.steps, seconds, parameters, ..self.progress };
@@ -63,7 +83,8 @@ impl<'a> Supervisor<'a> {
         let error_estimate = self.held_estimate.unwrap_or(error_estimate).filter(|estimate| estimate.is_finite());
         self.progress =
             Progress { error_estimate, residual: residual.filter(|size| size.is_finite()), ..self.progress };
-        self.history.push(self.progress);
+        let seconds = self.earlier_seconds + self.progress.seconds;
+        self.history.push(Progress { iterations: self.steps, seconds, ..self.progress });
     }
 
     pub fn hold_estimate(&mut self, estimate: Option<f64>) {
@@ -73,6 +94,36 @@ impl<'a> Supervisor<'a> {
 
     pub fn release_estimate(&mut self) {
         self.held_estimate = None;
+    }
+
+    /// Whether the fit at work is of the whole problem, and not of a window or an easier one.
+    pub fn is_on_the_problem_itself(&self) -> bool {
+        self.held_estimate.is_none()
+    }
+
+    pub fn reach(&mut self, checkpoint: Checkpoint) {
+        (self.latest, self.is_latest_saved) = (Some(checkpoint), false);
+    }
+
+    /// Gives the folder, if the latest checkpoint is now there.
+    pub fn save_checkpoint(&mut self) -> Option<PathBuf> {
+        let seconds = self.seconds();
+        let (keeper, latest) = self.keeper.as_mut().zip(self.latest.as_ref())?;
+        self.is_latest_saved = keeper.save(latest, seconds, &self.device, &self.history);
+        self.is_latest_saved.then(|| keeper.path().to_owned())
+    }
+
+    /// Takes up the history of an earlier run, as far as the `checkpoint`.
+    pub fn follow(&mut self, history: Vec<Progress>, checkpoint: &Checkpoint) {
+        self.history = history;
+        self.rewind(checkpoint.steps);
+        self.earlier_seconds = self.history.last().map_or(0.0, |progress| progress.seconds);
+    }
+
+    /// Forgets all after so many steps.
+    pub fn rewind(&mut self, steps: usize) {
+        self.history.retain(|progress| progress.iterations <= steps);
+        (self.steps, self.held_estimate) = (steps, None);
     }
 
     /// Whether so many steps like the latest would end within the time limit.

@@ -1,0 +1,94 @@
+//! All that a Gauss-Newton fit carries from one round to the next.
+
+use pinnion_engine::Backend;
+
+use super::{Effort, Fit};
+use crate::Result;
+use crate::model::piece::Piece;
+use crate::random::Seed;
+use crate::sample::Sample;
+use crate::train::architecture::Design;
+use crate::train::balance::Balance;
+use crate::train::collocation::Density;
+use crate::train::growth::Growth;
+use crate::train::levenberg::Levenberg;
+use crate::train::monitor::{Monitor, MonitorState};
+use crate::train::objective::Objective;
+use crate::train::recovery::Checkpoint;
+use crate::train::system::System;
+use crate::train::wire::wire;
+
+/// A warm start's residual can fall at once while its error stays, so its estimate is not believed for so many rounds.
+const PROBATION: usize = 3;
+
+#[derive(Clone)]
+pub(in crate::train) struct FitState {
+    /// Whether the fit would give way to a simpler strategy.
+    pub may_give_up: bool,
+    pub design: Design,
+    piece: Piece,
+    samples: Vec<Sample>,
+    balance: Balance,
+    monitor: MonitorState,
+    optimiser: Levenberg,
+    density: Density,
+    growth: Growth,
+    trained: Vec<f64>,
+    rounds: usize,
+    probation: usize,
+    seed: Seed,
+}
+
+wire!(FitState: may_give_up, design, piece, samples, balance, monitor, optimiser, density, growth, trained, rounds,
+    probation, seed);
+
+impl<'a> Fit<'a> {
+    /// The best piece so far and, under Gauss-Newton, the state. It is taken between rounds.
+    pub(super) fn checkpoint(&self, effort: Effort, steps: usize) -> Checkpoint {
+        let best = self.monitor.history.best.as_ref().map_or(&self.objective.piece, |(_, piece)| piece);
+        let state = self.first_order.is_none().then(|| FitState {
+            may_give_up: effort.give_up.is_some(),
+            design: self.design,
+            piece: self.objective.piece.clone(),
+            samples: self.objective.samples.clone(),
+            balance: self.objective.balance.clone(),
+            monitor: self.monitor.state(),
+            optimiser: self.optimiser.clone(),
+            density: self.density.clone(),
+            growth: self.growth.clone(),
+            trained: self.trained.clone(),
+            rounds: self.rounds,
+            probation: self.probation,
+            seed: self.seed,
+        });
+        Checkpoint { pieces: vec![best.clone()], estimate: self.estimate(), steps, state }
+    }
+
+    /// The fit as it was, on any backend.
+    pub fn restore(system: &'a System, backend: &'a mut dyn Backend, state: FitState) -> Result<Self> {
+        let FitState { design, optimiser, density, growth, trained, rounds, probation, seed, .. } = state;
+        let mut objective = Objective::new(system, backend, state.piece, state.samples)?;
+        objective.balance = state.balance;
+        let (monitor, first_order) = (Monitor::restore(&mut objective, state.monitor)?, None);
+        Ok(Self {
+            objective,
+            monitor,
+            optimiser,
+            first_order,
+            design,
+            density,
+            growth,
+            trained,
+            rounds,
+            probation,
+            seed,
+        })
+    }
+
+    /// A fit of weights that were trained before. They are its first best, so it never ends with worse ones.
+    pub fn warmed(mut self) -> Result<Self> {
+        self.probation = PROBATION;
+        self.monitor.observe(&mut self.objective)?;
+        Ok(self)
+    }
+}

@@ -1,0 +1,157 @@
+//! A run's hold on its folder: checkpoints, the final model, and what an earlier run left there.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::Checkpoint;
+use super::changes::{data_checksum, differences};
+use super::state_file::{StateFile, text_checksum};
+use crate::model::archive::DESCRIPTION;
+use crate::model::folder::Folder;
+use crate::model::store::{self, STATE_FILE};
+use crate::{Error, Model, Problem, Progress, Result, Status, Summary, Unknown};
+
+pub(crate) struct Keeper {
+    folder: Folder,
+    problem: Problem,
+    tolerance: f64,
+    pub seed: u64,
+    interval: Duration,
+    last_save: Instant,
+    /// Whether a state in the folder is of this run, or of the one that it resumes.
+    owns_state: bool,
+    has_warned: bool,
+}
+
+/// An earlier run of the same problem.
+pub(crate) struct Saved {
+    pub model: Model,
+    /// Absent if it has converged to this tolerance already.
+    pub checkpoint: Option<Checkpoint>,
+    /// Why it cannot go on exactly.
+    pub warning: Option<String>,
+}
+
+impl Keeper {
+    pub fn claim(path: &Path, problem: &Problem, tolerance: f64, seed: u64, interval: Duration) -> Result<Self> {
+        let (folder, problem, last_save) = (Folder::claim(path)?, problem.clone(), Instant::now());
+        Ok(Self { folder, problem, tolerance, seed, interval, last_save, owns_state: false, has_warned: false })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// What the folder holds, if anything yet. It takes over the seed of that run, which must be any `stated_seed`.
+    pub fn recall(&mut self, stated_seed: Option<u64>) -> Result<Option<Saved>> {
+        let place = self.folder.path().display();
+        if !self.folder.names().iter().any(|name| name == DESCRIPTION) {
+            log::info!("there is no model in {place} yet, so training starts from the beginning");
+            return Ok(None);
+        }
+        let model = Model::load(self.path())?;
+        let file = StateFile::read(self.path(), &model.problem.0);
+        let mut changes = differences(&model.problem.0, &self.problem.0);
+        if let Ok(file) = &file {
+            changes.extend((file.data != data_checksum(&self.problem.0)).then(|| "the measurements".into()));
+            let other_seed = stated_seed.filter(|seed| *seed != file.seed);
+            changes.extend(other_seed.map(|_| format!("the seed, which was {}", file.seed)));
+            self.seed = file.seed;
+        }
+        if !changes.is_empty() {
+            let message = format!("cannot resume the run in {place}, since these differ: {}", changes.join("; "));
+            return Err(Error::input(message).help(format!("to start from its model, use `--from {place}`")));
+        }
+        self.owns_state = true;
+
+        // Only the state file can vouch for the measurements.
+        let (old, new) = (&model.problem.0, &self.problem.0);
+        let is_same = file.is_ok() || (new.measurements.is_empty() && old.sources.text == new.sources.text);
+        if is_same && model.converged() && model.summary.tolerance <= self.tolerance {
+            log::info!("the model in {place} has converged already");
+            return Ok(Some(Saved { model, checkpoint: None, warning: None }));
+        }
+        let exact = file.and_then(|file| Ok((file.steps, file.fit.ok_or("its method of training saves no state")?)));
+        let warning = exact.as_ref().err().map(|why| format!("training went on from the saved weights, since {why}"));
+        let (steps, state) = exact.map_or((model.summary.iterations, None), |(steps, state)| (steps, Some(state)));
+        log::info!("resuming from step {steps}");
+        let checkpoint =
+            Checkpoint { pieces: model.pieces.clone(), estimate: model.summary.error_estimate, steps, state };
+        Ok(Some(Saved { model, checkpoint: Some(checkpoint), warning }))
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.last_save.elapsed() >= self.interval
+    }
+
+    /// Whether it was saved. A failure is no reason to stop training, so the first only warns.
+    pub fn save(&mut self, checkpoint: &Checkpoint, seconds: f64, device: &str, history: &[Progress]) -> bool {
+        let summary = self.summary(checkpoint, seconds, device);
+        let (problem, pieces) = (self.problem.clone(), checkpoint.pieces.clone());
+        self.drop_foreign_state();
+        let saved = store::save(&Model { problem, pieces, summary, history: history.to_vec() }, &self.folder);
+        match &saved {
+            Ok(()) => self.save_state(Some(checkpoint)),
+            Err(error) => self.warn(error),
+        }
+        self.last_save = Instant::now();
+        saved.is_ok()
+    }
+
+    /// Saves the final model with its report, and the state at the `latest` checkpoint.
+    pub fn finish(mut self, model: &Model, latest: Option<&Checkpoint>) -> Result<()> {
+        self.drop_foreign_state();
+        model.save_in(&self.folder)?;
+        self.save_state(latest);
+        Ok(())
+    }
+
+    /// Before the first model, so that no kill leaves it beside the state of another run.
+    fn drop_foreign_state(&mut self) {
+        if !std::mem::replace(&mut self.owns_state, true) {
+            let _ = self.folder.remove(STATE_FILE);
+        }
+    }
+
+    fn save_state(&mut self, checkpoint: Option<&Checkpoint>) {
+        let file = StateFile {
+            problem: text_checksum(&self.problem.0),
+            data: data_checksum(&self.problem.0),
+            seed: self.seed,
+            steps: checkpoint.map_or(0, |checkpoint| checkpoint.steps),
+            fit: checkpoint.and_then(|checkpoint| checkpoint.state.clone()),
+        };
+        if let Err(error) = file.write(&self.folder) {
+            self.warn(&error);
+        }
+    }
+
+    fn warn(&mut self, error: &Error) {
+        if !std::mem::replace(&mut self.has_warned, true) {
+            log::warn!("a checkpoint was not saved: {error}");
+        }
+    }
+
+    /// That of a run which has got no further.
+    fn summary(&self, checkpoint: &Checkpoint, seconds: f64, device: &str) -> Summary {
+        let found = self.problem.0.unknowns.iter().zip(checkpoint.pieces[0].unknown_values());
+        let unjudged = |value| Unknown { value, std: None, correlations: Default::default(), determined: true };
+        Summary {
+            status: Status::Interrupted,
+            error_estimate: checkpoint.estimate.filter(|estimate| estimate.is_finite()),
+            tolerance: self.tolerance,
+            true_error: None,
+            seconds,
+            device: device.into(),
+            iterations: checkpoint.steps,
+            parameters: checkpoint.pieces.iter().map(|piece| piece.parameters.len()).sum(),
+            unknowns: found
+                .filter(|(unknown, _)| !unknown.hidden)
+                .map(|(unknown, value)| (unknown.name.clone(), unjudged(value)))
+                .collect(),
+            reduced_chi_square: None,
+            warnings: vec!["this is a checkpoint of a run that had not ended".into()],
+            advice: Some("help: go on with `--resume`".into()),
+        }
+    }
+}

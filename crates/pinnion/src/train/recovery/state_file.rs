@@ -1,0 +1,56 @@
+//! The file beside a model that holds the state of its training, as `docs/model-format.md` describes it.
+//!
+//! A state means something only to the algorithm that wrote it, so no release reads that of another. The model's
+//! weights are always there to go on from.
+
+use std::path::Path;
+
+use pinnion_problem::Problem;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Result;
+use crate::model::folder::Folder;
+use crate::model::store::STATE_FILE;
+use crate::train::fit::FitState;
+use crate::train::wire::{Wire, wire};
+
+const HEADER: &str = concat!("pinnion-state 1 ", env!("CARGO_PKG_VERSION"), "\n");
+
+pub(super) struct StateFile {
+    /// The checksum of the text of the problem, which ties it to its model.
+    pub problem: u64,
+    /// The checksum of the measurements.
+    pub data: u64,
+    pub seed: u64,
+    pub steps: usize,
+    pub fit: Option<FitState>,
+}
+
+wire!(StateFile: problem, data, seed, steps, fit);
+
+pub(super) fn text_checksum(problem: &Problem) -> u64 {
+    xxh3_64(problem.sources.text.as_bytes())
+}
+
+impl StateFile {
+    pub fn write(&self, folder: &Folder) -> Result<()> {
+        let mut bytes = HEADER.as_bytes().to_vec();
+        self.put(&mut bytes);
+        xxh3_64(&bytes).put(&mut bytes);
+        folder.write(STATE_FILE, &bytes)
+    }
+
+    /// The state that goes with the saved `problem`, or why there is none.
+    pub fn read(folder: &Path, problem: &Problem) -> std::result::Result<Self, &'static str> {
+        const DAMAGED: &str = "the state of its training is damaged";
+        let bytes = std::fs::read(folder.join(STATE_FILE)).map_err(|_| "the state of its training is not there")?;
+        let (sealed, checksum) = bytes.split_last_chunk().ok_or(DAMAGED)?;
+        let mut body =
+            sealed.strip_prefix(HEADER.as_bytes()).ok_or("the state of its training is of another version")?;
+        if xxh3_64(sealed) != u64::from_le_bytes(*checksum) {
+            return Err(DAMAGED);
+        }
+        let state = Self::take(&mut body).filter(|_| body.is_empty()).ok_or(DAMAGED)?;
+        (state.problem == text_checksum(problem)).then_some(state).ok_or("the state beside it is of another model")
+    }
+}

@@ -1,0 +1,212 @@
+//! Work is never lost: checkpoints, resuming, starting from an old model, and models of earlier releases.
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use pinnion::{DeviceChoice, ErrorKind, Model, Problem, Solver, Status};
+use rand::{Rng, SeedableRng};
+use tempfile::tempdir;
+
+const SINE: &str = r#"fields = ["u"]
+equations = ["u_xx = -k^2*sin(k*x)"]
+conditions = ["u = sin(k*x) on boundary"]
+domain = { x = [0, 2] }
+define = { k = 9 }
+exact = { u = "sin(k*x)" }
+"#;
+
+const POPULATION: &str = r#"fields = ["N"]
+equations = ["N_t = 0.4*N*(1 - N/5e6)"]
+conditions = ["N = 10 at t = 0"]
+domain = { t = [0, 60] }
+exact = { N = "5e6/(1 + (5e5 - 1)*exp(-0.4*t))" }
+"#;
+
+fn solver(problem: &str, tolerance: f64) -> Solver<'static> {
+    Solver::new(&Problem::parse(problem).unwrap()).device(DeviceChoice::Cpu).threads(1).tolerance(tolerance)
+}
+
+fn stopped_at(solver: Solver<'static>, step: usize) -> Model {
+    let stop = move |now: &pinnion::Progress| match now.iterations >= step {
+        true => ControlFlow::Break(()),
+        false => ControlFlow::Continue(()),
+    };
+    let model = solver.watch(stop).run().unwrap();
+    assert_eq!(model.summary().status, Status::Interrupted);
+    model
+}
+
+#[track_caller]
+fn assert_honest(model: &Model, tolerance: f64) {
+    let summary = model.summary();
+    assert!(model.converged() && summary.true_error.unwrap() <= tolerance, "{summary:?}");
+}
+
+#[track_caller]
+fn assert_refused(solver: Solver, says: &str) {
+    let error = solver.run().unwrap_err();
+    assert!(error.kind() == ErrorKind::Input && error.to_string().contains(says), "{error}");
+}
+
+/// An inverse problem with a table, whose files are in `folder`.
+fn cooling(folder: &Path, rate: f64) -> String {
+    let rows: String =
+        (0..20).map(|row| format!("{},{}\n", row as f64 / 20.0, (-rate * row as f64 / 20.0).exp())).collect();
+    fs::write(folder.join("u.csv"), format!("t,u\n{rows}")).unwrap();
+    fs::write(folder.join("gain.csv"), "t,gain\n0,1\n1,1\n").unwrap();
+    format!(
+        "fields = ['u']\nequations = ['u_t = -a*gain(t)*u']\nconditions = ['u = 1 at t = 0']\ndomain.t = [0, 1]\n\
+         unknowns.a = 1\ntables.gain = '{0}/gain.csv'\ndata = [{{ file = '{0}/u.csv' }}]\n",
+        folder.display()
+    )
+}
+
+#[test]
+fn a_run_that_is_interrupted_twice_ends_with_the_bits_of_an_unbroken_one() {
+    let files = tempdir().unwrap();
+    let heat = "fields = ['u']\nequations = ['u_t = u_xx']\nconditions = ['u = 1 at t = 0', 'u = 0 on boundary']\n\
+                domain = { x = [0, 1], t = [0, 0.2] }\ntrain.iterations = 55\nnetwork.layers = [8, 8]";
+    // The first has its networks widened on the way.
+    for problem in [
+        SINE.replace("k = 9", "k = 30") + "train.iterations = 120",
+        cooling(files.path(), 2.0) + "train.iterations = 55",
+        heat.into(),
+    ] {
+        let (folder, solver) = (tempdir().unwrap(), || solver(&problem, 1e-13));
+        let unbroken = solver().seed(7).run().unwrap();
+        stopped_at(solver().seed(7).save_in(folder.path()), 13);
+        stopped_at(solver().resume(folder.path()), unbroken.summary().iterations - 8);
+        let resumed = solver().resume(folder.path()).run().unwrap();
+        let outcome = |model: &Model| {
+            let (summary, points) = (model.summary().clone(), vec![[0.05, 0.15]; model.coordinates().len()]);
+            (model.predict(&points).unwrap(), summary.error_estimate, summary.iterations, summary.warnings)
+        };
+        assert_eq!(outcome(&resumed), outcome(&unbroken), "{problem}");
+    }
+}
+
+#[test]
+fn a_tighter_tolerance_is_earned_with_or_without_the_state() {
+    type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
+    let cases: [(Harm, &str); 4] = [
+        (Some, ""),
+        (|_| None, "is not there"),
+        (|bytes| Some(bytes[..bytes.len() / 2].to_vec()), "is damaged"),
+        (|_| Some(b"pinnion-state 99 9.0.0\nwho knows".to_vec()), "another version"),
+    ];
+    for (harm, says) in cases {
+        let folder = tempdir().unwrap();
+        let loose = solver(SINE, 1e-2).resume(folder.path()).run().unwrap();
+        let state = folder.path().join("state.bin");
+        match harm(fs::read(&state).unwrap()) {
+            Some(bytes) => fs::write(&state, bytes).unwrap(),
+            None => fs::remove_file(&state).unwrap(),
+        }
+        assert_eq!(solver(SINE, 1e-2).resume(folder.path()).run().unwrap().summary(), loose.summary());
+        let tight = solver(SINE, 1e-6).resume(folder.path()).run().unwrap();
+        assert_honest(&tight, 1e-6);
+        let warnings = tight.summary().warnings.concat();
+        assert!(warnings.contains(says) && warnings.is_empty() == says.is_empty(), "{warnings}");
+    }
+}
+
+#[test]
+fn windows_of_time_go_on_from_their_weights() {
+    let folder = tempdir().unwrap();
+    let loose = solver(POPULATION, 1e-3).save_in(folder.path()).run().unwrap();
+    let stopped = stopped_at(solver(POPULATION, 1e-5).resume(folder.path()), loose.summary().iterations + 1);
+    assert!(stopped.summary().true_error.unwrap() < 1e-3, "{:?}", stopped.summary());
+    let tight = solver(POPULATION, 1e-5).resume(folder.path()).run().unwrap();
+    assert_honest(&tight, 1e-5);
+    assert!(tight.summary().warnings.concat().contains("saves no state"));
+    assert_honest(&solver(&POPULATION.replace("0.4", "0.42"), 1e-4).start_from(&loose).run().unwrap(), 1e-4);
+}
+
+#[test]
+fn a_changed_problem_is_not_resumed_and_the_error_says_what_differs() {
+    let folder = tempdir().unwrap();
+    stopped_at(solver(SINE, 1e-6).save_in(folder.path()), 3);
+    for (from, to, says) in [
+        ("k = 9", "k = 8", "a definition that `u_xx = -k^2*sin(k*x)` (line 2) uses"),
+        ("u_xx", "2*u_xx", "which was `u_xx = "),
+        ("[0, 2]", "[0, 3]", "their ranges"),
+        ("exact", "network.layers = [9]\nexact", "`[network]`"),
+        ("exact", "train.points = 99\nexact", "`points`"),
+    ] {
+        assert_refused(solver(&SINE.replace(from, to), 1e-6).resume(folder.path()), says);
+    }
+    assert_refused(solver(SINE, 1e-6).seed(1).resume(folder.path()), "the seed, which was 0");
+    let respelt = format!("# Again\n{}train.time_limit = 99\ndevice.enable_gpu = false", SINE.replace(" = -", "=-"));
+    assert_honest(&solver(&respelt, 1e-4).resume(folder.path()).run().unwrap(), 1e-4);
+
+    stopped_at(solver(&cooling(folder.path(), 2.0), 1e-6).save_in(folder.path()), 3);
+    assert_refused(solver(&cooling(folder.path(), 2.1), 1e-6).resume(folder.path()), "differ: the measurements");
+}
+
+#[test]
+fn a_changed_problem_starts_from_an_old_model_and_earns_its_own_verdict() {
+    let old = solver(SINE, 1e-5).run().unwrap();
+    let near = SINE.replace("k = 9", "k = 9.001");
+    assert!(stopped_at(solver(&near, 1e-5).start_from(&old), 1).summary().true_error.unwrap() < 1e-2);
+    for changed in [near, SINE.replace("k = 9", "k = 11"), SINE.replace("[0, 2]", "[0, 2.3]")] {
+        assert_honest(&solver(&changed, 1e-5).start_from(&old).run().unwrap(), 1e-5);
+    }
+    let renamed = SINE.replace("\"u", "\"v").replace("{ u", "{ v");
+    assert_refused(solver(&renamed, 1e-5).start_from(&old), "its fields are `u(x)`, and the problem's are `v(x)`");
+    assert_refused(solver(POPULATION, 1e-5).start_from(&old), "its coordinates are `x`, and the problem's are `t`");
+    assert_refused(solver(&format!("{SINE}network.layers = [5]"), 1e-5).start_from(&old), "`[network]`");
+}
+
+#[test]
+fn a_checkpoint_that_cannot_be_written_does_not_stop_the_run() {
+    let folder = tempdir().unwrap();
+    let obstacle = folder.path().join(".partial");
+    let obstruct = |now: &pinnion::Progress| {
+        match now.iterations {
+            2 => fs::create_dir(&obstacle).unwrap(),
+            14 => {
+                assert_eq!(Model::load(&folder).unwrap().summary().iterations, 0);
+                fs::remove_dir(&obstacle).unwrap();
+            }
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    };
+    let solver = Solver::new(&Problem::parse(SINE).unwrap()).tolerance(1e-6).checkpoint_interval(Duration::ZERO);
+    solver.save_in(folder.path()).watch(obstruct).run().unwrap();
+    assert_honest(&Model::load(&folder).unwrap(), 1e-6);
+}
+
+#[test]
+fn killed_at_fifty_random_moments_the_folder_always_holds_a_model_or_none_yet() {
+    let folder = tempdir().unwrap();
+    fs::write(folder.path().join("p.toml"), format!("{SINE}network.layers = [6, 6]")).unwrap();
+    let (out, mut generator) = (folder.path().join("p.out"), rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1));
+    let solve = |flags: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_pinnion"));
+        command.args("solve p.toml -q --device cpu --threads 1 --checkpoint-interval 1e-6".split(' '));
+        command.args(flags.split(' ')).current_dir(&folder).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    };
+    let mut has_model = false;
+    for kill in 0..50 {
+        let flags = if kill % 5 == 0 { "--tolerance 1e-14" } else { "--tolerance 1e-14 --resume" };
+        let (mut child, start) = (solve(flags).spawn().unwrap(), Instant::now());
+        // So that on a slow machine too, most kills come after the first checkpoint.
+        while kill == 5 && !out.join("model.json").exists() && start.elapsed() < Duration::from_secs(60) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        std::thread::sleep(Duration::from_micros(generator.random_range(0..80_000)));
+        child.kill().unwrap();
+        assert!(!matches!(child.wait().unwrap().code(), Some(2 | 101)));
+        has_model |= out.join("model.json").exists();
+        if has_model {
+            assert!(Model::load(&out).unwrap().predict(&[[1.0]]).unwrap()[0][0].is_finite());
+        }
+    }
+    assert!(has_model);
+    assert!(matches!(solve("--tolerance 1e-2 --from p.out --out next").status().unwrap().code(), Some(0 | 3)));
+}
