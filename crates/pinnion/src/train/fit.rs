@@ -32,6 +32,9 @@ const SCALE_SLACK: f64 = 3.0;
 /// Below this estimate the solution has its shape, and its size and its fronts can be believed.
 const SHAPED: f64 = 0.1;
 
+/// Below this one, only detail is left to gain.
+const POLISHED: f64 = 1e-2;
+
 /// Wider networks must have time for this many of the present steps, or they would not catch up.
 const STEPS_TO_CATCH_UP: f64 = 100.0;
 
@@ -202,7 +205,7 @@ impl<'a> Fit<'a> {
     }
 
     fn round(&mut self, goal: &Goal, effort: Effort, supervisor: &mut Supervisor) -> Result<Option<Ending>> {
-        let mut looks = 0;
+        let (mut looks, mut planned) = (0, LOOKS_PER_ROUND);
         loop {
             let (trained, stop) = self.steps(supervisor)?;
             let seen = self.look(&trained, supervisor)?;
@@ -214,10 +217,26 @@ impl<'a> Fit<'a> {
             measurements::let_physics_win(&mut self.objective, &trained, &self.trained);
             self.trained = trained;
             looks += 1;
-            if looks == LOOKS_PER_ROUND {
+            if looks == 1 && self.is_set_back(&seen) {
+                planned *= 2;
+            }
+            if looks == planned {
                 return self.prepare_round(&seen, goal, effort, supervisor);
             }
         }
+    }
+
+    /// Whether new points have knocked a good piece off course. It then needs longer on them, or each round would
+    /// end just as it had made up for the last.
+    fn is_set_back(&self, seen: &Observation) -> bool {
+        let weights = &self.objective.weights()[..seen.mean_squares.len()];
+        let [held_out, trained] = [&seen.mean_squares, &self.trained].map(|squares| weighted_size(weights, squares));
+        let is_worse = self.mean_squares().is_some_and(|best| held_out > weighted_size(weights, best));
+        let is_overfitted = held_out > 1.5 * trained;
+        self.first_order.is_none()
+            && is_worse
+            && !is_overfitted
+            && self.estimate().is_some_and(|error| error < POLISHED)
     }
 
     fn has_met(&mut self, goal: &Goal) -> Result<bool> {
