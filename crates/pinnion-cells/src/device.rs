@@ -13,7 +13,7 @@ use crate::failure::Result;
 const WORTH_A_GPU: f64 = 3e9;
 
 /// The kernels of assembly.
-pub(crate) static SOURCE: LazyLock<String> = LazyLock::new(|| batched_source(&[include_str!("discrete/cuda.cuh")]));
+pub(crate) const SOURCE: &str = include_str!("discrete/cuda.cuh");
 
 type Opened<T> = std::result::Result<T, DeviceError>;
 type Opener = Box<dyn FnOnce() -> Opened<Option<Gpu>> + Send>;
@@ -83,9 +83,11 @@ impl Device {
 
 /// Loads all modules at once, so that a missing compiler shows while there is still a choice.
 fn with_kernels(gpu: Gpu) -> Opened<Gpu> {
+    let products = gpu.float64()?.products;
+    let load = |kernels| gpu.module(&batched_source(kernels, products));
     std::thread::scope(|scope| {
-        let sources = block::cuda::SOURCES.into_iter().chain([&SOURCE]);
-        let threads: Vec<_> = sources.map(|source| scope.spawn(|| gpu.module(source))).collect();
+        let sources = block::cuda::SOURCES.into_iter().chain([SOURCE]);
+        let threads: Vec<_> = sources.map(|kernels| scope.spawn(move || load(kernels))).collect();
         threads.into_iter().try_for_each(|thread| thread.join().expect("loading a module does not panic").map(drop))
     })?;
     Ok(gpu)

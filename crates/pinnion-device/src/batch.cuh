@@ -68,6 +68,39 @@ struct Tile {
 
     // Adds A diag(weights) Bᵀ, where both have `depth` columns. Null weights are ones. The whole block calls this.
     __device__ __forceinline__ void add(View a, View b, int depth, const double* weights = nullptr) {
+        if constexpr (SPLITS) add_split(a, b, depth, weights);
+        else add_natively(a, b, depth, weights);
+    }
+
+    // Visits this thread's entries with their row, their column and their sum.
+    template <class Visit>
+    __device__ __forceinline__ void each(Visit visit) {
+#pragma unroll
+        for (int n = 0; n < 16; ++n) {
+            const int row = top() + own_lane() / 4 + n / 2 % 2 * 8, column = side() + n / 4 * 8 + own_lane() % 4 * 2 + n % 2;
+            if (row < rows && column < columns) visit(row, column, sums[n / 4][n % 4]);
+        }
+    }
+
+    // C += factor · this. All loads come before the stores, so that they overlap.
+    __device__ __forceinline__ void add_to(View c, double factor) {
+        each([&](int row, int column, double& sum) { sum = c(row, column) + factor * sum; });
+        each([&](int row, int column, double& sum) { c(row, column) = sum; });
+    }
+
+  private:
+    __device__ static __forceinline__ int top() { return own_warp() % 4 * 16; }
+    __device__ static __forceinline__ int side() { return own_warp() / 4 * 32; }
+    __device__ __forceinline__ bool is_idle() const { return top() >= rows || side() >= columns; }
+
+    __device__ __forceinline__ void add_split(View a, View b, int depth, const double* weights) {
+        extern __shared__ Split split[];
+        const bool is_right = Split::is_right(), is_inside = Split::own_row() < (is_right ? columns : rows);
+        const View own = (is_right ? b : a).from(Split::own_row(), 0);
+        split->add(sums, is_inside ? own.first : nullptr, own.across, depth, is_right ? weights : nullptr, is_idle());
+    }
+
+    __device__ __forceinline__ void add_natively(View a, View b, int depth, const double* weights) {
         constexpr int STEP = 16, AT_ONCE = THREADS / TILE, PITCH = TILE + 4;
         __shared__ double left[STEP][PITCH], right[STEP][PITCH];
         const int i = threadIdx.x % TILE, level = threadIdx.x / TILE;
@@ -92,7 +125,7 @@ struct Tile {
             }
             __syncthreads();
             fetch(start + STEP);
-            if (top() >= rows || side() >= columns) continue;
+            if (is_idle()) continue;
 #if __CUDA_ARCH__ >= 800
             const int group = own_lane() / 4;
 #pragma unroll
@@ -114,24 +147,4 @@ struct Tile {
 #endif
         }
     }
-
-    // Visits this thread's entries with their row, their column and their sum.
-    template <class Visit>
-    __device__ __forceinline__ void each(Visit visit) {
-#pragma unroll
-        for (int n = 0; n < 16; ++n) {
-            const int row = top() + own_lane() / 4 + n / 2 % 2 * 8, column = side() + n / 4 * 8 + own_lane() % 4 * 2 + n % 2;
-            if (row < rows && column < columns) visit(row, column, sums[n / 4][n % 4]);
-        }
-    }
-
-    // C += factor · this. All loads come before the stores, so that they overlap.
-    __device__ __forceinline__ void add_to(View c, double factor) {
-        each([&](int row, int column, double& sum) { sum = c(row, column) + factor * sum; });
-        each([&](int row, int column, double& sum) { c(row, column) = sum; });
-    }
-
-  private:
-    __device__ static __forceinline__ int top() { return own_warp() % 4 * 16; }
-    __device__ static __forceinline__ int side() { return own_warp() / 4 * 32; }
 };

@@ -2,6 +2,7 @@
 
 use cudarc::driver::DriverError;
 
+use crate::float64::VARIABLE;
 use crate::version::{OLDEST_CAPABILITY, OLDEST_TOOLKIT};
 use crate::{Component, Version};
 
@@ -28,6 +29,8 @@ pub enum DeviceError {
     Library { component: Component, toolkit: u32, cause: String },
     #[error("NVRTC {compiler} cannot compile for {architecture}")]
     Architecture { compiler: Version, architecture: String, toolkit: u32 },
+    #[error("{VARIABLE} is `{0}`, which is not a way in which this GPU can multiply")]
+    Products(String),
     #[error("a kernel did not compile:\n{0}")]
     Compile(String),
     #[error("this needs {needed} bytes of memory on the GPU, and {available} are available")]
@@ -62,6 +65,7 @@ impl DeviceError {
                     Component::Nvrtc.wheel(*toolkit)
                 );
             }
+            Self::Products(_) => "set it to `auto`, to `native`, or from compute capability 8.0 on to `int8`",
             Self::Compile(_) => "this is a fault in pinnion: please report it, and use the CPU meanwhile",
             Self::OutOfMemory { .. } => "make the problem smaller, or stop other programs that use the GPU",
             Self::Call { .. } | Self::Driver(_) => {

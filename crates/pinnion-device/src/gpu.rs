@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::compile::compile_cached;
 use crate::version::OLDEST_CAPABILITY;
-use crate::{Blas, Device, DeviceError, Solver, Watchdog, devices};
+use crate::{Blas, Device, DeviceError, Float64, Solver, Watchdog, devices};
 
 /// Freed memory up to this many bytes stays with the process, so that allocating again takes microseconds.
 const POOL_KEPT: u64 = 1 << 30;
@@ -29,6 +29,7 @@ struct Shared {
     watchdog: Watchdog,
     blas: OnceLock<Result<Blas, DeviceError>>,
     solver: OnceLock<Result<Solver, DeviceError>>,
+    float64: OnceLock<Result<Float64, DeviceError>>,
     modules: Mutex<HashMap<u128, Arc<CudaModule>>>,
     budget: AtomicUsize,
     held: AtomicUsize,
@@ -89,6 +90,7 @@ impl Gpu {
             stream,
             blas: OnceLock::new(),
             solver: OnceLock::new(),
+            float64: OnceLock::new(),
             modules: Mutex::default(),
             budget: AtomicUsize::new(context.mem_get_info()?.0 / 10 * 9),
             held: AtomicUsize::new(0),
@@ -121,6 +123,11 @@ impl Gpu {
     /// cuSOLVER, which the first call loads.
     pub fn solver(&self) -> Result<&Solver, DeviceError> {
         self.0.solver.get_or_init(|| Solver::new(self.stream())).as_ref().map_err(Clone::clone)
+    }
+
+    /// How it multiplies in `f64` and how fast, which the first call measures.
+    pub fn float64(&self) -> Result<Float64, DeviceError> {
+        self.0.float64.get_or_init(|| Float64::measure(self)).clone()
     }
 
     /// The kernels of `source`: already loaded, or else from the cache on disk, or else compiled for this GPU.

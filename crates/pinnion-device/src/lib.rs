@@ -11,6 +11,7 @@
 //! |---|---|
 //! | `PINNION_CUDA_PATH` | Folders searched for the libraries before any other, separated as in `PATH` |
 //! | `PINNION_CACHE_DIR` | Where compiled kernels are kept, in place of the user's cache folder |
+//! | `PINNION_F64_PRODUCTS` | `native` or `int8`, in place of the faster of these [`Products`] |
 //!
 //! This crate is a part of pinnion and makes no promise of a stable interface.
 
@@ -25,6 +26,7 @@ mod compile;
 mod driver;
 mod error;
 mod feed;
+mod float64;
 mod gpu;
 mod graph;
 mod host;
@@ -34,12 +36,13 @@ mod version;
 mod watchdog;
 
 pub use algebra::{Blas, Float, Matrix, Solver};
-pub use batch::{Batch, TILE, View, batched_source};
+pub use batch::{Batch, Kernel, TILE, View, batched_source};
 pub use compile::compile;
 pub use cudarc::driver::DeviceRepr;
 pub use driver::{Device, devices, driver_version};
 pub use error::DeviceError;
 pub use feed::Feed;
+pub use float64::{Float64, Products};
 pub use gpu::{Buffer, Gpu, Memory};
 pub use graph::Graph;
 pub use host::{ThreadError, available_host_memory, host_memory_shortage, thread_pool};

@@ -21,7 +21,7 @@ mod stepper;
 pub use backend::{Backend, Loaded};
 pub use cpu::{Elementary, InstructionSet, check_host_memory, cpu_backend};
 pub use cuda::{
-    CUDA_CAPACITY, check_cuda_compiles, check_stepper_compiles, cuda_backend, cuda_shared_source, cuda_source,
+    CUDA_CAPACITY, check_cuda_compiles, check_stepper_compiles, cuda_backend, cuda_shared_module, cuda_source,
     cuda_stepper,
 };
 pub use error::EngineError;

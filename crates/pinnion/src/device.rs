@@ -12,9 +12,8 @@ use crate::budget::{Budgeted, Inner, Meter};
 use crate::verbosity::Verbosity;
 use crate::{Error, ErrorKind, Options, Result};
 
-/// Rough rates in double precision, in operations a second, which decide whether a GPU is worth using.
+/// What a core reaches in double precision, in operations a second. A GPU's own rate is measured.
 const CORE_RATE: f64 = 3e10;
-const MULTIPROCESSOR_SINGLE_RATE: f64 = 4e11;
 
 /// The name of the device that is not a GPU.
 pub(crate) const CPU: &str = "cpu";
@@ -74,11 +73,8 @@ pub(crate) fn for_cells(choice: DeviceChoice, options: &Options) -> Result<pinni
             pinnion_cells::Device::cuda(memory, move || open_gpu(ordinal, &options))
         }
         DeviceChoice::Auto => pinnion_cells::Device::auto(memory, move || {
-            let ordinal = allows_gpu(&options).and_then(|()| faster_gpu(Precision::F64, threads, &options, usize::MAX));
-            ordinal
-                .and_then(|ordinal| Ok(open_gpu(ordinal, &options)?))
-                .inspect_err(|reason| _ = pass_over(reason))
-                .ok()
+            let gpu = allows_gpu(&options).and_then(|()| faster_gpu(Precision::F64, threads, &options, usize::MAX));
+            gpu.inspect_err(|reason| _ = pass_over(reason)).ok()
         }),
     })
 }
@@ -157,8 +153,7 @@ impl Engine {
     }
 
     /// Loads kernels too, so that a missing compiler shows now, while there is still a choice.
-    fn cuda(ordinal: usize, precision: Precision, work: Work, options: &Options) -> Result<Self> {
-        let gpu = open_gpu(ordinal, options)?;
+    fn cuda(gpu: Gpu, precision: Precision, work: Work, options: &Options) -> Result<Self> {
         let budget = gpu.available();
         let mut inner = Inner::cuda(&gpu, precision.storage(), work.program.as_deref());
         if work.is_first_order {
@@ -223,11 +218,11 @@ impl Opening {
         let (threads, wanted) = (rayon::current_num_threads(), options.clone());
         let open = move || {
             allows_gpu(&wanted)?;
-            let ordinal = match choice {
-                DeviceChoice::Cuda(ordinal) => ordinal,
+            let gpu = match choice {
+                DeviceChoice::Cuda(ordinal) => open_gpu(ordinal, &wanted)?,
                 _ => faster_gpu(precision, threads, &wanted, work.points)?,
             };
-            Engine::cuda(ordinal, precision, work, &wanted)
+            Engine::cuda(gpu, precision, work, &wanted)
         };
         let gpu = (choice != DeviceChoice::Cpu).then(|| std::thread::spawn(open));
         Self { choice, precision, options: options.clone(), gpu }
@@ -249,16 +244,14 @@ impl Opening {
 }
 
 /// The GPU of the options, unless the points are few or its double precision is slower than this CPU's.
-fn faster_gpu(precision: Precision, threads: usize, options: &Options, points: usize) -> Result<usize> {
+fn faster_gpu(precision: Precision, threads: usize, options: &Options, points: usize) -> Result<Gpu> {
     let least = options.min_gpu_points;
     if points < least {
         return Err(Error::input(format!("{points} points are fewer than the {least} of `min_gpu_points`")));
     }
-    let (devices, ordinal) = (pinnion_device::devices()?, options.device_index);
-    let device = devices.get(ordinal).ok_or(DeviceError::NoSuchDevice { ordinal, count: devices.len() })?;
-    let rate = MULTIPROCESSOR_SINGLE_RATE * device.multiprocessors as f64 / f64::from(device.f64_slowdown);
-    if precision == Precision::F64 && rate < CORE_RATE * threads as f64 {
-        return Err(Error::input(format!("the {} is slower in double precision", device.name)));
+    let gpu = open_gpu(options.device_index, options)?;
+    if precision == Precision::F64 && gpu.float64()?.rate < CORE_RATE * threads as f64 {
+        return Err(Error::input(format!("the {} is slower in double precision", gpu.device().name)));
     }
-    Ok(device.ordinal)
+    Ok(gpu)
 }

@@ -5,7 +5,7 @@
 
 #![expect(unsafe_code, reason = "launches kernels")]
 
-use pinnion_device::{Batch, Buffer, DeviceRepr, Gpu, TILE, View};
+use pinnion_device::{Batch, Buffer, DeviceRepr, Gpu, Kernel, TILE, View};
 use pinnion_sparse::block::cuda::Matrix;
 use rayon::prelude::*;
 
@@ -213,7 +213,11 @@ impl<'a> Assembly<'a> {
         let seconds = gpu.watchdog().arithmetic_seconds::<f64>(used * count.max(TILE));
         // SAFETY: each table has scratch of its own, and its numbers and weights have the sizes that it states.
         unsafe {
-            batch.launch(&SOURCE, "tabulate", seconds, &[tables.address(0), self.monomials.address(0), count as u64])
+            batch.launch(
+                Kernel::with_tiles(SOURCE, "tabulate"),
+                seconds,
+                &[tables.address(0), self.monomials.address(0), count as u64],
+            )
         }?;
         self.add_terms(terms)
     }
@@ -244,6 +248,6 @@ impl<'a> Assembly<'a> {
         let batch = Batch::new(gpu, sums.iter().map(|sum| sum.rows.div_ceil(TILE) * sum.columns.div_ceil(TILE)))?;
         let sums = gpu.upload(&sums)?;
         // SAFETY: the sums lie apart from each other in the matrix, and their tables have a row for each of theirs.
-        Ok(unsafe { batch.launch(&SOURCE, "add_terms", seconds, &[sums.address(0)]) }?)
+        Ok(unsafe { batch.launch(Kernel::with_tiles(SOURCE, "add_terms"), seconds, &[sums.address(0)]) }?)
     }
 }

@@ -141,6 +141,9 @@ fn a_gpu_agrees_with_the_reference_and_gives_the_same_bits_again() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels_of_assembly() {
     for architecture in ["sm_75", "sm_90"] {
-        assert!(!pinnion_device::compile(&crate::device::SOURCE, architecture).unwrap().is_empty());
+        for &products in pinnion_device::Products::of(architecture) {
+            let source = pinnion_device::batched_source(crate::device::SOURCE, products);
+            assert!(!pinnion_device::compile(&source, architecture).unwrap().is_empty());
+        }
     }
 }

@@ -84,7 +84,7 @@ pub(super) struct CudaBackend<T> {
 impl<T: Float> CudaBackend<T> {
     pub(super) fn new(gpu: &Gpu) -> Result<Self, EngineError> {
         gpu.stream().context().bind_to_thread()?;
-        let module = gpu.module(&normal::source(precision_of::<T>()))?;
+        let module = normal::module(gpu, precision_of::<T>())?;
         Ok(Self {
             gpu: gpu.clone(),
             modules: Vec::new(),

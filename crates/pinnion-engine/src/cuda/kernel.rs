@@ -10,7 +10,7 @@ use crate::{EngineError, Precision};
 
 /// The threads of a block in `kernels/sums.cuh`.
 pub(super) const SUM_THREADS: usize = 1024;
-/// The side of the tiles in which `JᵀJ` is formed.
+/// The side of the largest tiles in which `JᵀJ` is formed.
 pub(super) const GRAM_TILE: usize = 128;
 
 /// The entries of a row of the Jacobian for `size` parameters: those, the residual, and zeros to a whole tile.

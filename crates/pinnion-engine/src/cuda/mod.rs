@@ -18,13 +18,13 @@ mod source;
 mod term;
 mod workspace;
 
-use pinnion_device::{DeviceError, Gpu};
+use pinnion_device::{DeviceError, Gpu, Products};
 
 use crate::{Backend, EngineError, Precision, Program};
 pub use backend::CAPACITY as CUDA_CAPACITY;
 use backend::CudaBackend;
 pub use fused::{check_stepper_compiles, stepper as cuda_stepper};
-pub use normal::source as cuda_shared_source;
+pub use normal::module as cuda_shared_module;
 use source::KernelSet;
 
 /// A backend on `gpu`.
@@ -48,7 +48,8 @@ pub fn cuda_source(program: &Program, precision: Precision) -> String {
 
 /// Compiles every kernel that `program` needs for an `architecture` such as `sm_75`, with NVRTC and no GPU.
 pub fn check_cuda_compiles(program: &Program, precision: Precision, architecture: &str) -> Result<(), EngineError> {
-    for source in [cuda_source(program, precision), normal::source(precision)] {
+    let ways = if precision == Precision::F64 { Products::of(architecture) } else { &[Products::Native] };
+    for source in ways.iter().map(|&way| normal::source(precision, way)).chain([cuda_source(program, precision)]) {
         pinnion_device::compile(&source, architecture)?;
     }
     Ok(())

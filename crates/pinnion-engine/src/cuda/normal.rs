@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUdeviceptr;
 use cudarc::driver::{CudaFunction, CudaModule};
-use pinnion_device::{Float, Gpu};
+use pinnion_device::{DeviceError, Float, Gpu, Products};
 use pinnion_optim::LinearSolver;
 
 use super::exchange::Exchange;
-use super::kernel::{GRAM_TILE, SUM_THREADS, kernel, launch, narrow, preamble, shape, stride, widen};
+use super::kernel::{GRAM_TILE, SUM_THREADS, kernel, launch, narrow, preamble, precision_of, shape, stride, widen};
 use super::workspace::Workspace;
 use crate::{EngineError, NormalEquations, Precision, Ranks};
 
@@ -17,27 +17,41 @@ pub(super) const ROW_MULTIPLE: usize = 16;
 const GRAM_THREADS: usize = 256;
 const GRAM_STAGES: usize = 3;
 const TILE: usize = 64;
-const FACTOR_THREADS: usize = 128;
 const FACTOR_STAGES: usize = 4;
 /// The words of the kernels' `Progress` before its counts of tiles.
 const PROGRESS_HEADER: usize = 2;
 /// The most entries that all slices of the matrix may have together.
 const MOST_SLICED: usize = 1 << 25;
 
+/// How `gpu` multiplies tiles in this precision.
+fn products(gpu: &Gpu, precision: Precision) -> Result<Products, DeviceError> {
+    if precision == Precision::F64 { Ok(gpu.float64()?.products) } else { Ok(Products::Native) }
+}
+
+/// The side of a tile of `JᵀJ`, and the threads for a tile of its factor. A split product has one shape.
+fn block_sizes(products: Products) -> (usize, usize) {
+    if products == Products::Split { (TILE, 256) } else { (GRAM_TILE, 128) }
+}
+
 /// The kernels that are the same for every program.
-pub fn source(precision: Precision) -> String {
+pub fn module(gpu: &Gpu, precision: Precision) -> Result<Arc<CudaModule>, DeviceError> {
+    gpu.module(&source(precision, products(gpu, precision)?))
+}
+
+pub(super) fn source(precision: Precision, products: Products) -> String {
+    let (gram_tile, factor_threads) = block_sizes(products);
     let constants = [
         ("SUM_THREADS", SUM_THREADS),
-        ("GRAM_TILE", GRAM_TILE),
+        ("GRAM_TILE", gram_tile),
         ("GRAM_THREADS", GRAM_THREADS),
         ("GRAM_STAGES", GRAM_STAGES),
         ("TILE", TILE),
-        ("FACTOR_THREADS", FACTOR_THREADS),
+        ("FACTOR_THREADS", factor_threads),
         ("FACTOR_STAGES", FACTOR_STAGES),
     ];
     let kernels =
         [include_str!("kernels/sums.cuh"), include_str!("kernels/product.cuh"), include_str!("kernels/cholesky.cuh")];
-    preamble(precision, constants) + pinnion_device::PRIMITIVES + &kernels.concat()
+    preamble(precision, constants) + &products.source() + &kernels.concat()
 }
 
 /// The entries of the factor, with its extra row of tiles.
@@ -53,6 +67,8 @@ pub(super) struct DeviceEquations<T> {
     reset_factor: CudaFunction,
     factor: CudaFunction,
     solve: CudaFunction,
+    gram_tile: usize,
+    factor_threads: usize,
     gram_shared: usize,
     factor_shared: usize,
     size: usize,
@@ -69,8 +85,10 @@ impl<T: Float> DeviceEquations<T> {
     pub(super) fn new(gpu: &Gpu, module: &Arc<CudaModule>) -> Result<Self, EngineError> {
         // These follow `DEPTH` and `PITCH` in `kernels/product.cuh`.
         let depth = if gpu.device().capability.major >= 8 { 16 } else { 8 };
-        let gram_shared = GRAM_STAGES * 2 * depth * (GRAM_TILE + 4) * size_of::<T>();
-        let factor_shared = FACTOR_STAGES * 2 * depth * (TILE + 4) * size_of::<T>();
+        let products = products(gpu, precision_of::<T>())?;
+        let (gram_tile, factor_threads) = block_sizes(products);
+        let shared = |stages, tile| products.shared_bytes().max(stages * 2 * depth * (tile + 4) * size_of::<T>());
+        let (gram_shared, factor_shared) = (shared(GRAM_STAGES, gram_tile), shared(FACTOR_STAGES, TILE));
         Ok(Self {
             gpu: gpu.clone(),
             gram: kernel(module, "gram", gram_shared)?,
@@ -78,6 +96,8 @@ impl<T: Float> DeviceEquations<T> {
             reset_factor: kernel(module, "reset_factor", 0)?,
             factor: kernel(module, "factor", factor_shared)?,
             solve: kernel(module, "solve", 0)?,
+            gram_tile,
+            factor_threads,
             gram_shared,
             factor_shared,
             size: 0,
@@ -110,10 +130,15 @@ impl<T: Float> DeviceEquations<T> {
         Ok(())
     }
 
+    fn lower_tiles(&self, size: usize) -> usize {
+        let side = stride(size) / self.gram_tile;
+        side * (side + 1) / 2
+    }
+
     /// The time to form the matrix, in units of what one row costs one block.
     fn cost(&self, size: usize, rows: usize, slices: usize) -> usize {
         const START_AND_END: usize = 64;
-        let blocks = lower_tiles(size) * slices;
+        let blocks = self.lower_tiles(size) * slices;
         let joining = if slices > 1 { blocks } else { 0 };
         blocks.div_ceil(self.gpu.device().multiprocessors) * (rows.div_ceil(slices) + START_AND_END) + joining
     }
@@ -123,7 +148,7 @@ impl<T: Float> DeviceEquations<T> {
     /// # Safety
     /// `jacobian` holds `rows` rows of [`stride`] entries, and `rows` is a multiple of [`ROW_MULTIPLE`].
     pub(super) unsafe fn add(&mut self, jacobian: CUdeviceptr, rows: usize, first: bool) -> Result<(), EngineError> {
-        let shape = shape(lower_tiles(self.size) * self.slices, GRAM_THREADS, self.gram_shared);
+        let shape = shape(self.lower_tiles(self.size) * self.slices, GRAM_THREADS, self.gram_shared);
         let stride = stride(self.size);
         let watchdog = self.gpu.watchdog();
         watchdog.split(0..rows, watchdog.arithmetic_seconds::<T>(stride * stride), ROW_MULTIPLE, |part| {
@@ -180,7 +205,7 @@ impl<T: Float> LinearSolver for DeviceEquations<T> {
         let watchdog = self.gpu.watchdog();
         let tile_seconds = watchdog.arithmetic_seconds::<T>(2 * TILE * TILE * self.size);
         watchdog.split(0..tiles * (tiles + 3) / 2, tile_seconds, 1, |part| {
-            let shape = shape(part.len(), FACTOR_THREADS, self.factor_shared);
+            let shape = shape(part.len(), self.factor_threads, self.factor_shared);
             let first = part.start as i32;
             // SAFETY: as above, with a block for each of these tiles. All earlier ones have been launched.
             unsafe { launch!(self.gpu, self.factor, shape, matrix, stride, damping, size, first, lower, progress) }?;
@@ -203,9 +228,4 @@ impl<T: Float> LinearSolver for DeviceEquations<T> {
         }?;
         Ok(widen(&self.vectors.get(2 * padded..2 * padded + self.size)?))
     }
-}
-
-fn lower_tiles(size: usize) -> usize {
-    let side = stride(size) / GRAM_TILE;
-    side * (side + 1) / 2
 }

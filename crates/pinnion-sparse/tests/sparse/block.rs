@@ -246,7 +246,10 @@ fn a_gpu_takes_a_border_and_reports_a_breakdown() {
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_kernels_for_blocks() {
     for architecture in ["sm_75", "sm_80", "sm_90"] {
-        assert!(cuda::SOURCES.iter().all(|source| !pinnion_device::compile(source, architecture).unwrap().is_empty()));
+        for &products in pinnion_device::Products::of(architecture) {
+            let sources = cuda::SOURCES.map(|kernels| pinnion_device::batched_source(kernels, products));
+            assert!(sources.iter().all(|source| !pinnion_device::compile(source, architecture).unwrap().is_empty()));
+        }
     }
 }
 

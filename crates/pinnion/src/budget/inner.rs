@@ -5,7 +5,7 @@ use std::thread::JoinHandle;
 
 use pinnion_device::{DeviceError, Gpu};
 use pinnion_engine::{
-    Backend, Batch, CUDA_CAPACITY, Capacity, Precision, Program, Stepper, Stepping, cuda_backend, cuda_shared_source,
+    Backend, Batch, CUDA_CAPACITY, Capacity, Precision, Program, Stepper, Stepping, cuda_backend, cuda_shared_module,
     cuda_source, cuda_stepper,
 };
 
@@ -26,12 +26,11 @@ pub(crate) struct Compiling {
 impl Inner {
     /// Starts to load the kernels of a backend on `gpu`, and those of `program`.
     pub fn cuda(gpu: &Gpu, precision: Precision, program: Option<&Program>) -> Self {
-        let sources = program.map(|program| cuda_source(program, precision)).into_iter();
-        let load = |source: String| {
-            let gpu = gpu.clone();
-            std::thread::spawn(move || gpu.module(&source).map(drop))
-        };
-        let threads = sources.chain([cuda_shared_source(precision)]).map(load).collect();
+        let (first, second) = (gpu.clone(), gpu.clone());
+        let shared = std::thread::spawn(move || cuda_shared_module(&first, precision).map(drop));
+        let own = program.map(|program| cuda_source(program, precision));
+        let own = own.map(|source| std::thread::spawn(move || second.module(&source).map(drop)));
+        let threads = own.into_iter().chain([shared]).collect();
         Self::Compiling(Compiling { gpu: gpu.clone(), precision, threads })
     }
 

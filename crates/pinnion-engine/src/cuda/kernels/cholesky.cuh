@@ -60,9 +60,9 @@ __device__ __forceinline__ void hand_over(volatile real* target, real value) {
     *target = value == value ? value : __int_as_float(0x7f800000);
 }
 
-// The half of the block that finishes no rows copies a panel of another block's tile to shared memory.
+// Threads that finish no rows copy a panel of another block's tile to shared memory.
 __device__ __forceinline__ void await_panel(real* panel, const real* source, long long stride) {
-    if (threadIdx.x < TILE) return;
+    if (threadIdx.x / TILE != 1) return;
     real entries[PANEL];
     await_entries<PANEL>(entries, source + threadIdx.x - TILE, stride);
 #pragma unroll
@@ -128,7 +128,7 @@ extern "C" __global__ void __launch_bounds__(SUM_THREADS) reset_factor(real* low
 
 // A block computes one tile of the factor of `normal` plus the diagonal `damping`. Earlier launches have
 // computed those before `first_tile`.
-extern "C" __global__ void __launch_bounds__(FACTOR_THREADS, 2)
+extern "C" __global__ void __launch_bounds__(FACTOR_THREADS, SPLITS ? 1 : 2)
 factor(const real* normal, int normal_stride, const real* damping, int size, int first_tile, real* lower,
        Progress* progress) {
     extern __shared__ __align__(16) real shared[];

@@ -20,11 +20,11 @@ template <int SIZE, int THREADS, int STAGES, class Real = real>
 struct Product {
     // The padding between columns in shared memory spreads a fragment over all banks.
     static constexpr int PITCH = SIZE + 4;
-    // Warps form a grid two high, and each holds this many fragments of 16 rows and 8 columns.
-    static constexpr int DOWN = SIZE / 2 / 16, ACROSS = SIZE / (THREADS / 64) / 8;
+    // Warps form a grid this high, and each holds so many fragments of 16 rows and 8 columns.
+    static constexpr int HIGH = SPLITS ? 4 : 2, DOWN = SIZE / HIGH / 16, ACROSS = SIZE / (THREADS / 32 / HIGH) / 8;
 
     Real sums[DOWN][ACROSS][4] = {};
-    const int top = threadIdx.x / 32 % 2 * DOWN * 16, left = threadIdx.x / 64 * ACROSS * 8;
+    const int top = threadIdx.x / 32 % HIGH * DOWN * 16, left = threadIdx.x / 32 / HIGH * ACROSS * 8;
     const int quad = threadIdx.x % 32 / 4, member = threadIdx.x % 4;
 
     // Calls `visit(row, column, sum)` for this thread's entries in the columns from `first` to `end`, multiples of 8.
@@ -77,9 +77,18 @@ struct Product {
         for (int on = 0; on < DEPTH; on += AT_ONCE) start_copy(shared + on * PITCH, global + on * stride);
     }
 
-    // Adds the product of a multiple of `DEPTH` columns of each factor, through `STAGES * 2 * DEPTH` columns of
-    // `shared`.
+    // Adds the product of a multiple of `DEPTH` columns of each factor, through `shared`.
     __device__ __forceinline__ void add(const Real* a, const Real* b, long long stride, int columns, Real* shared) {
+        if constexpr (SPLITS && sizeof(Real) == 8) {
+            reinterpret_cast<Split*>(shared)->add(sums[0], (Split::is_right() ? b : a) + Split::own_row(), stride, columns);
+        } else {
+            add_natively(a, b, stride, columns, shared);
+        }
+        __syncthreads();
+    }
+
+    // This takes `STAGES * 2 * DEPTH` columns of `shared`.
+    __device__ __forceinline__ void add_natively(const Real* a, const Real* b, long long stride, int columns, Real* shared) {
         constexpr int HALF = DEPTH * PITCH;
         const auto fetch = [&](int column, int stage) {
             if (column < columns) {
@@ -101,7 +110,6 @@ struct Product {
             }
             spare = stage, stage = stage + 1 == STAGES ? 0 : stage + 1;
         }
-        __syncthreads();
     }
 };
 

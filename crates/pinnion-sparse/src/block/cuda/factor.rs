@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pinnion_device::{Batch, Buffer, DeviceRepr, Gpu, TILE};
+use pinnion_device::{Batch, Buffer, DeviceRepr, Gpu, Kernel, TILE};
 
 use super::{FACTOR, LANES, Matrix, Result, SOLVE, WARPS};
 use crate::block::analysis::{Front, Placement, Tree, cholesky_flops};
@@ -163,7 +163,7 @@ impl Factor {
             let seconds = self.gpu.watchdog().memory_seconds(columns * level.panels.len() * size_of::<f64>());
             // SAFETY: these kernels read no complement, and in each column a front writes only its own vector and its
             // pivots' rows.
-            unsafe { batch.launch_copies(columns as u32, &SOLVE, name, seconds, &arguments) }
+            unsafe { batch.launch_copies(columns as u32, Kernel::plain(SOLVE, name), seconds, &arguments) }
         };
         for level in &self.levels {
             launch(level, &level.by_fronts, "forward_pivots")?;
@@ -273,7 +273,9 @@ impl Job<'_> {
         let batch = Batch::new(gpu, vec![1; entries.len()])?;
         let entries = gpu.upload(&entries)?;
         // SAFETY: each block of the matrix has a place of its own within its front.
-        unsafe { batch.launch(&FACTOR, "add_entries", seconds, &[entries.address(0), level.fronts.address(0)]) }
+        unsafe {
+            batch.launch(Kernel::plain(FACTOR, "add_entries"), seconds, &[entries.address(0), level.fronts.address(0)])
+        }
     }
 
     /// Adds the children's complements, which must still be alive, and factors. Returns the seconds that it may take.
@@ -292,10 +294,10 @@ impl Job<'_> {
         let arguments = [level.fronts.address(0), is_lu.into(), self.has_failed.address(0)];
         // SAFETY: each batch has the blocks that its kernel expects of these fronts. The flag is only ever set to one.
         unsafe {
-            columns.launch(&FACTOR, "add_complements", transfer, &arguments[..2])?;
-            level.by_fronts.launch(&FACTOR, "factor_diagonals", arithmetic, &arguments)?;
-            panels.launch(&FACTOR, "solve_panels", arithmetic, &arguments[..2])?;
-            tiles.launch(&FACTOR, "update_complements", arithmetic, &arguments[..2])?;
+            columns.launch(Kernel::plain(FACTOR, "add_complements"), transfer, &arguments[..2])?;
+            level.by_fronts.launch(Kernel::with_tiles(FACTOR, "factor_diagonals"), arithmetic, &arguments)?;
+            panels.launch(Kernel::with_tiles(FACTOR, "solve_panels"), arithmetic, &arguments[..2])?;
+            tiles.launch(Kernel::with_tiles(FACTOR, "update_complements"), arithmetic, &arguments[..2])?;
         }
         Ok(transfer + arithmetic)
     }

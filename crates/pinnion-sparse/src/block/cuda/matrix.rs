@@ -1,6 +1,6 @@
 //! The storage of a block matrix on a GPU, laid out as on the host.
 
-use pinnion_device::{Batch, Buffer, DeviceRepr, Gpu, View};
+use pinnion_device::{Batch, Buffer, DeviceRepr, Gpu, Kernel, View};
 
 use super::{LANES, MATRIX, Result};
 use crate::block::{self, Pattern};
@@ -147,8 +147,8 @@ impl Matrix {
             [rows.address(0), self.values.address(0), roots.address(0), tolerance.to_bits(), flag.address(0)];
         // SAFETY: the layout is that of the values, and there is a root for each row. The flag is only ever set to one.
         unsafe {
-            by_blocks.launch(&MATRIX, "diagonal_roots", 0.0, &arguments[..3])?;
-            by_blocks.launch(&MATRIX, "find_asymmetry", self.seconds(), &arguments)?;
+            by_blocks.launch(Kernel::plain(MATRIX, "diagonal_roots"), 0.0, &arguments[..3])?;
+            by_blocks.launch(Kernel::plain(MATRIX, "find_asymmetry"), self.seconds(), &arguments)?;
         }
         Ok(flag.read(1)? == [0])
     }
@@ -172,7 +172,9 @@ impl Matrix {
         let selections = self.gpu.upload(&pattern.pairs().map(selection).collect::<Vec<_>>())?;
         let batch = Batch::new(&self.gpu, vec![1; selections.len()])?;
         // SAFETY: each selection fills one block, from rows that were checked to lie in another.
-        unsafe { batch.launch(&MATRIX, "select_entries", 2.0 * part.seconds(), &[selections.address(0)]) }?;
+        unsafe {
+            batch.launch(Kernel::plain(MATRIX, "select_entries"), 2.0 * part.seconds(), &[selections.address(0)])
+        }?;
         Ok(part)
     }
 
@@ -183,7 +185,7 @@ impl Matrix {
         let (rows, values) = (self.layout.rows.address(0), self.values.address(0));
         let arguments = [rows, values, x.address(0), y.address(0), transposed.into(), magnitudes.into()];
         // SAFETY: the layout is that of the values, and both vectors have an entry for each row.
-        unsafe { self.layout.by_lanes.launch(&MATRIX, "multiply", self.seconds(), &arguments) }?;
+        unsafe { self.layout.by_lanes.launch(Kernel::plain(MATRIX, "multiply"), self.seconds(), &arguments) }?;
         y.read(y.len())
     }
 

@@ -8,9 +8,7 @@
 mod factor;
 mod matrix;
 
-use std::sync::LazyLock;
-
-use pinnion_device::{DeviceError, batched_source};
+use pinnion_device::DeviceError;
 
 pub use factor::Factor;
 pub use matrix::Matrix;
@@ -21,11 +19,9 @@ type Result<T> = std::result::Result<T, DeviceError>;
 const LANES: usize = 32;
 const WARPS: usize = 8;
 
-static MATRIX: LazyLock<String> = LazyLock::new(|| batched_source(&[include_str!("matrix.cuh")]));
-static FACTOR: LazyLock<String> =
-    LazyLock::new(|| batched_source(&[include_str!("front.cuh"), include_str!("factor.cuh")]));
-static SOLVE: LazyLock<String> =
-    LazyLock::new(|| batched_source(&[include_str!("front.cuh"), include_str!("solve.cuh")]));
+const MATRIX: &str = include_str!("matrix.cuh");
+const FACTOR: &str = concat!(include_str!("front.cuh"), include_str!("factor.cuh"));
+const SOLVE: &str = concat!(include_str!("front.cuh"), include_str!("solve.cuh"));
 
-/// The modules of kernels, which a caller may load side by side ahead of their first use.
-pub static SOURCES: [&LazyLock<String>; 3] = [&MATRIX, &FACTOR, &SOLVE];
+/// The modules of batched kernels, which a caller may load side by side ahead of their first use.
+pub const SOURCES: [&str; 3] = [MATRIX, FACTOR, SOLVE];
