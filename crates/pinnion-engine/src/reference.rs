@@ -89,14 +89,14 @@ fn forward(read: &Read, layers: &[Layer], columns: &[f64], parameters: &[f64]) -
     let inputs = (0..layers[0].inputs).map(|input| (0..width).map(|channel| operand(channel, input)).collect());
     let mut trace = Trace { values: vec![inputs.collect()], slopes: Vec::new() };
     for (depth, layer) in layers.iter().enumerate() {
-        let activation = read.jet.activation_tape(layer.activation, true);
+        let activation = read.jet.activation_tape(layer.activation);
         let neuron = |output: usize| {
             let mut z = vec![0.0; width];
             z[0] = parameters[layer.bias(output)];
             for (input, jet) in trace.values[depth].iter().enumerate() {
                 add_scaled(&mut z, parameters[layer.weight(output, input)], jet);
             }
-            let both = activation.evaluate(&z);
+            let both = activation.evaluate(&[z, read.jet.weights()].concat());
             (both[..width].to_vec(), both[width..].to_vec())
         };
         let (values, slopes) = (0..layer.outputs).map(neuron).unzip();
@@ -114,11 +114,12 @@ fn backward(
     parameters: &[f64],
     gradient: &mut [f64],
 ) {
-    let through_activation = read.jet.adjoint_tape();
+    let (through_activation, weights) = (read.jet.adjoint_tape(), read.jet.weights());
     for (depth, layer) in layers.iter().enumerate().rev() {
         let mut earlier = vec![vec![0.0; read.jet.width()]; layer.inputs];
         for (output, adjoint) in adjoints.iter().enumerate() {
-            let z_adjoint = through_activation.evaluate(&[&trace.slopes[depth][output][..], adjoint].concat());
+            let z_adjoint =
+                through_activation.evaluate(&[&trace.slopes[depth][output][..], adjoint, &weights].concat());
             gradient[layer.bias(output)] += z_adjoint[0];
             for (input, jet) in trace.values[depth].iter().enumerate() {
                 gradient[layer.weight(output, input)] += dot(&z_adjoint, jet);

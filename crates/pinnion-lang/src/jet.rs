@@ -112,34 +112,59 @@ impl Jet {
         self.channels.binary_search_by(order).expect("a jet is closed downward")
     }
 
-    /// From the jet of `z` to the jet of `σ(z)`, followed with `slopes` by the jet of `σ′(z)`.
-    ///
-    /// The slopes are all that [`adjoint_tape`](Self::adjoint_tape) needs to know of the forward pass.
-    pub fn activation_tape(&self, activation: Activation, slopes: bool) -> Tape {
-        let bell = self.bell_polynomials();
-        let highest = bell.iter().map(Vec::len).max().unwrap_or(1);
-        let next = |previous: &Expr| Some(previous.partial(&Symbol::Slot(0)));
-        let sigma: Vec<Expr> =
-            std::iter::successors(Some(activation.of(&Expr::slot(0))), next).take(highest + 1).collect();
-        let compose = |sigma: &[Expr], polynomials: &[Expr]| sigma.iter().zip(polynomials).map(|(s, b)| s * b).sum();
-        let shifts = 0..=usize::from(slopes);
-        let outputs = shifts.flat_map(|shift| bell.iter().map(move |polynomials| (shift, polynomials)));
-        let outputs: Vec<Expr> = outputs.map(|(shift, polynomials)| compose(&sigma[shift..], polynomials)).collect();
-        Tape::compile(&slots(self.width()), &outputs)
+    /// The axes and weights of its sum of second derivatives, in the order of the axes. There are none without a sum.
+    pub fn sum(&self) -> Vec<(usize, f64)> {
+        let Some(Channel::SecondOrderSum(sum)) = self.channels.last() else { return Vec::new() };
+        let mut sum = sum.clone();
+        sum.sort_by_key(|&(axis, _)| axis);
+        sum
     }
 
-    /// From the jet of `σ′(z)` followed by the adjoint of the jet of `σ(z)`, to the adjoint of the jet of `z`.
+    /// Those weights, which are the last inputs of its tapes. So one tape serves all jets that differ only in them.
+    pub fn weights(&self) -> Vec<f64> {
+        self.sum().into_iter().map(|(_, weight)| weight).collect()
+    }
+
+    /// From the jet of `z` and the [`weights`](Self::weights), to the jets of `σ(z)` and of `σ′(z)`.
+    ///
+    /// The second is all that [`adjoint_tape`](Self::adjoint_tape) needs to know of the forward pass.
+    pub fn activation_tape(&self, activation: Activation) -> Tape {
+        let (bell, inputs) = (self.bell_polynomials(), self.width() + self.sum().len());
+        let highest = bell.iter().map(Vec::len).max().unwrap_or(1);
+        let next = |previous: &Expr| Some(previous.partial(&Symbol::Slot(0)));
+        let derivatives: Vec<Expr> =
+            std::iter::successors(Some(activation.of(&Expr::slot(0))), next).take(highest + 1).collect();
+        // As symbols they keep their constant factors, which would otherwise be multiplied into every channel.
+        let symbol = |(order, own): (usize, &Expr)| {
+            if own.symbols().is_empty() { own.clone() } else { Expr::slot(inputs + order) }
+        };
+        let sigma: Vec<Expr> = derivatives.iter().enumerate().map(symbol).collect();
+        let compose = |sigma: &[Expr], polynomials: &[Expr]| sigma.iter().zip(polynomials).map(|(s, b)| s * b).sum();
+        let outputs = (0..2).flat_map(|shift| bell.iter().map(move |polynomials| (shift, polynomials)));
+        let outputs: Vec<Expr> = outputs.map(|(shift, polynomials)| compose(&sigma[shift..], polynomials)).collect();
+        Tape::compile(&slots(inputs), &derivatives).then(&Tape::compile(&slots(inputs + sigma.len()), &outputs))
+    }
+
+    /// From the jet of `σ′(z)`, the adjoint of the jet of `σ(z)` and the weights, to the adjoint of the jet of `z`.
     ///
     /// A change `δz` changes `σ(z)` by `σ′(z)·δz`, so this is Leibniz's rule transposed, whatever the activation.
     pub fn adjoint_tape(&self) -> Tape {
-        let width = self.width();
+        let (width, sum) = (self.width(), self.sum());
         let mut adjoints = vec![Expr::constant(0.0); width];
         for channel in 0..width {
             for ((changed, slope), weight) in self.leibniz_terms(channel) {
-                adjoints[changed] = &adjoints[changed] + weight * Expr::slot(slope) * Expr::slot(width + channel);
+                let is_square = |&(axis, _): &(usize, f64)| channel + 1 == width && slope == self.first(axis);
+                let square = sum.iter().position(is_square).map(|index| 2.0 * Expr::slot(2 * width + index));
+                let weight = square.unwrap_or_else(|| Expr::constant(weight));
+                adjoints[changed] = &adjoints[changed] + weight * (Expr::slot(slope) * Expr::slot(width + channel));
             }
         }
-        Tape::compile(&slots(2 * width), &adjoints)
+        Tape::compile(&slots(2 * width + sum.len()), &adjoints)
+    }
+
+    /// The channel of a first derivative.
+    fn first(&self, axis: usize) -> usize {
+        self.position(&Derivative::along([axis]))
     }
 
     /// The weight of each pair of factors' channels in one channel of a product.
@@ -153,14 +178,13 @@ impl Jet {
             }
             Channel::SecondOrderSum(sum) => {
                 terms.extend([((0, channel), 1.0), ((channel, 0), 1.0)]);
-                let first = |axis| self.position(&Derivative::along([axis]));
-                terms.extend(sum.iter().map(|&(axis, weight)| ((first(axis), first(axis)), 2.0 * weight)));
+                terms.extend(sum.iter().map(|&(axis, weight)| ((self.first(axis), self.first(axis)), 2.0 * weight)));
             }
         }
         terms
     }
 
-    /// For each channel of `σ(z)`, the factor of each derivative of `σ`, as a polynomial in the channels of `z`.
+    /// For each channel of `σ(z)`, the factor of each derivative of `σ`, as a polynomial in the tape's inputs.
     fn bell_polynomials(&self) -> Vec<Vec<Expr>> {
         let mut bell: Vec<Vec<Expr>> = vec![vec![Expr::constant(1.0)]];
         let z = |derivative: &Derivative| Expr::slot(self.position(derivative));
@@ -180,8 +204,9 @@ impl Jet {
                     }
                     polynomials
                 }
-                Channel::SecondOrderSum(sum) => {
-                    let squares = sum.iter().map(|&(axis, weight)| weight * z(&Derivative::along([axis])).powi(2));
+                Channel::SecondOrderSum(_) => {
+                    let square = |((axis, _), weight)| Expr::slot(weight) * Expr::slot(self.first(axis)).powi(2);
+                    let squares = self.sum().into_iter().zip(self.width()..).map(square);
                     vec![Expr::constant(0.0), Expr::slot(index), squares.sum()]
                 }
             };

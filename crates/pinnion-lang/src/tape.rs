@@ -102,6 +102,28 @@ impl Tape {
         (Self::compile(&symbols, outputs), symbols)
     }
 
+    /// This tape followed by `second`, whose inputs are this one's inputs and then its outputs.
+    pub(crate) fn then(mut self, second: &Self) -> Self {
+        let mut steps: Vec<usize> = Vec::new();
+        for op in &second.ops {
+            let op = match *op {
+                Op::Input(index) if index >= self.inputs => {
+                    steps.push(self.outputs[index - self.inputs]);
+                    continue;
+                }
+                Op::Constant(_) | Op::Input(_) => op.clone(),
+                Op::Unary(function, a) => Op::Unary(function, steps[a]),
+                Op::Binary(function, a, b) => Op::Binary(function, steps[a], steps[b]),
+                Op::Select(a, b, c) => Op::Select(steps[a], steps[b], steps[c]),
+                Op::Lookup(ref curve, slope, a) => Op::Lookup(curve.clone(), slope, steps[a]),
+                Op::Call(ref function, ref all) => Op::Call(function.clone(), all.iter().map(|&a| steps[a]).collect()),
+            };
+            steps.push(self.ops.len());
+            self.ops.push(op);
+        }
+        Self { outputs: second.outputs.iter().map(|&output| steps[output]).collect(), ..self }
+    }
+
     /// How many inputs it takes.
     pub fn inputs(&self) -> usize {
         self.inputs

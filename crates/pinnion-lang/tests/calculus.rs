@@ -57,14 +57,14 @@ fn jets_match_differentiating_the_composition() {
         let sigmoid = 1.0 / (1.0 + (-&z).apply(Unary::Exp));
         let cases = [(Activation::Tanh, z.apply(Unary::Tanh)), (Activation::Sin, z.apply(Unary::Sin))];
         for (activation, composed) in cases.into_iter().chain([(Activation::Sigmoid, sigmoid)]) {
-            let (tape, input) = (jet.activation_tape(activation, true), jet_of(&z));
+            let (tape, input) = (jet.activation_tape(activation), [jet_of(&z), jet.weights()].concat());
             let output = tape.evaluate(&input);
             for (got, want) in output.iter().zip(jet_of(&composed)) {
                 assert_close(*got, want, 1e-12, activation);
             }
 
             let seed: Vec<f64> = (0..jet.width()).map(|channel| (channel as f64).cos()).collect();
-            let adjoint = jet.adjoint_tape().evaluate(&[&output[jet.width()..], &seed].concat());
+            let adjoint = jet.adjoint_tape().evaluate(&[&output[jet.width()..], &seed, &jet.weights()].concat());
             for (channel, got) in adjoint.into_iter().enumerate() {
                 let seeded = |step: f64| {
                     let mut moved = input.clone();

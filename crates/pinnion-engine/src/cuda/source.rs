@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinnion_lang::{Activation, Binary, Channel, Derivative, Expr, Jet, Op, Symbol, Tape};
+use pinnion_lang::{Activation, Binary, Channel, Derivative, Jet, Op, Tape};
 
 use super::kernel::preamble;
 use super::operation::{Function, Special};
@@ -30,7 +30,7 @@ impl KernelSet {
     pub(super) fn of(program: &Program) -> Self {
         let reads = program.terms.iter().flat_map(|term| &term.reads);
         let mut jets = vec![Jet::holding([], &[])];
-        for jet in reads.clone().filter(|read| !is_wide(&read.jet)).map(|read| reweighted(&read.jet, None)) {
+        for jet in reads.clone().filter(|read| !is_wide(&read.jet)).map(|read| unweighted(&read.jet)) {
             if !jets.contains(&jet) {
                 jets.push(jet);
             }
@@ -59,7 +59,7 @@ impl KernelSet {
         if is_wide(jet) {
             return WIDE;
         }
-        let shape = reweighted(jet, None);
+        let shape = unweighted(jet);
         self.jets.iter().position(|known| *known == shape).expect("a module covers the programs that it runs")
     }
 
@@ -98,12 +98,12 @@ impl KernelSet {
 
     fn print_jet(&self, code: impl std::fmt::Display, jet: &Jet) -> String {
         let case = |&activation: &Activation| {
-            let body = print_for_any_weights(jet, |jet| jet.activation_tape(activation, true));
+            let body = print(jet, &jet.activation_tape(activation));
             format!("    case {}: {{  // {}\n{body}        return;\n    }}\n", activation as usize, activation.name())
         };
         let (width, pitch) = (jet.width(), pitch(jet));
         let activations: String = self.activations.iter().map(case).collect();
-        let adjoint = print_for_any_weights(jet, Jet::adjoint_tape);
+        let adjoint = print(jet, &jet.adjoint_tape());
         let (qualifiers, arguments) =
             ("__device__ static __forceinline__ void", "const real* in, const real* weights, real* out");
         format!(
@@ -126,66 +126,18 @@ pub(super) fn pitch(jet: &Jet) -> usize {
     jet.width() | 1
 }
 
-/// The axes and weights of the sum of second derivatives that `jet` carries, if any.
-pub(super) fn sum_of(jet: &Jet) -> Vec<(usize, f64)> {
-    let Some(Channel::SecondOrderSum(sum)) = jet.channels().last() else { return Vec::new() };
-    let mut sum = sum.clone();
-    sum.sort_by_key(|&(axis, _)| axis);
-    sum
-}
-
-/// `jet` with every weight of its sum zero, except a one at the index `unit`.
-fn reweighted(jet: &Jet, unit: Option<usize>) -> Jet {
+/// `jet` with every weight of its sum zero.
+fn unweighted(jet: &Jet) -> Jet {
     let partials = jet.channels().iter().filter_map(|channel| match channel {
         Channel::Partial(derivative) => Some(derivative),
         Channel::SecondOrderSum(_) => None,
     });
-    let weight = |(index, (axis, _))| (axis, f64::from(Some(index) == unit));
-    Jet::holding(partials, &sum_of(jet).into_iter().enumerate().map(weight).collect::<Vec<_>>())
+    Jet::holding(partials, &jet.sum().into_iter().map(|(axis, _)| (axis, 0.0)).collect::<Vec<_>>())
 }
 
-/// The code of one of `jet`'s tapes, with the weights of its sum read at run time.
-fn print_for_any_weights(jet: &Jet, tape_of: impl Fn(&Jet) -> Tape) -> String {
-    let tape = for_any_weights(jet, tape_of);
-    print(&tape, tape.inputs() - sum_of(jet).len())
-}
-
-/// One of `jet`'s tapes, with the weights of its sum as further inputs.
-///
-/// The outputs are affine in those weights, so they follow from the tapes for no weight and for each alone.
-pub(super) fn for_any_weights(jet: &Jet, tape_of: impl Fn(&Jet) -> Tape) -> Tape {
-    let unweighted = tape_of(&reweighted(jet, None));
-    let (inputs, weights) = (unweighted.inputs(), sum_of(jet).len());
-    let base = expressions(&unweighted);
-    let mut outputs = base.clone();
-    for index in 0..weights {
-        let alone = expressions(&tape_of(&reweighted(jet, Some(index))));
-        for ((output, alone), base) in outputs.iter_mut().zip(alone).zip(&base) {
-            *output = &*output + Expr::slot(inputs + index) * (alone - base);
-        }
-    }
-    Tape::compile(&(0..inputs + weights).map(Symbol::Slot).collect::<Vec<_>>(), &outputs)
-}
-
-/// The outputs of `tape` as expressions of its inputs' slots.
-fn expressions(tape: &Tape) -> Vec<Expr> {
-    let mut steps: Vec<Expr> = Vec::new();
-    for op in tape.ops() {
-        steps.push(match *op {
-            Op::Constant(value) => Expr::constant(value),
-            Op::Input(index) => Expr::slot(index),
-            Op::Unary(function, a) => steps[a].apply(function),
-            Op::Binary(function, a, b) => Expr::binary(function, &steps[a], &steps[b]),
-            Op::Select(a, b, c) => Expr::select(&steps[a], &steps[b], &steps[c]),
-            Op::Lookup(ref curve, slope, a) => Expr::lookup(curve, slope, &steps[a]),
-            Op::Call(..) => unreachable!("no activation calls a function"),
-        });
-    }
-    tape.outputs().iter().map(|&step| steps[step].clone()).collect()
-}
-
-/// Statements that fill `out` from the first `inputs` of the tape's inputs in `in`, and the rest in `weights`.
-fn print(tape: &Tape, inputs: usize) -> String {
+/// Statements that fill `out` by one of `jet`'s tapes, from `in` and `weights`.
+fn print(jet: &Jet, tape: &Tape) -> String {
+    let inputs = tape.inputs() - jet.sum().len();
     let code = |op: &Op| Function::of(op).map_or(0, |function| function.code);
     let value = |op: &Op| match *op {
         Op::Constant(value) => format!("real({value:?})"),

@@ -3,7 +3,7 @@
 use pinnion_lang::{Binary, Op, Tape};
 
 use super::operation::{Function, Special};
-use super::source::{KernelSet, is_wide, pitch, sum_of};
+use super::source::{KernelSet, is_wide, pitch};
 use crate::{Layout, Operand, Read, Term, Trained};
 
 /// Everything that the kernels read about a program.
@@ -174,7 +174,7 @@ impl Writer<'_> {
             input = output;
         }
         let seed = self.zeros(if self.gradient { network.last().outputs * pitch } else { 0 });
-        let sum_weights = self.tables.push_numbers(sum_of(&read.jet).into_iter().map(|(_, weight)| weight));
+        let sum_weights = self.tables.push_numbers(read.jet.weights());
         let fields = [kernel_set.code_of(&read.jet), layers, network.layers.len(), sum_weights, seed, wide];
         ReadPlan { fields, pitch, outputs: input, seed }
     }

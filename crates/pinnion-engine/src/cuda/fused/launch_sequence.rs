@@ -12,7 +12,7 @@ use crate::EngineError;
 use crate::cuda::kernel::{self, kernel};
 
 /// The bytes that jets may take between the launches of a layered network.
-const ASIDE_BYTES: usize = 1 << 29;
+const ASIDE_BYTES: usize = 1 << 30;
 
 /// The kernels' `Pass`.
 #[derive(Clone, Copy, Default)]
@@ -27,10 +27,8 @@ pub(super) struct Pass {
     pub thin_gradients: CUdeviceptr,
     pub square_gradients: CUdeviceptr,
     pub aside: CUdeviceptr,
-    pub inputs: CUdeviceptr,
     pub skipped: u32,
     pub limit: u32,
-    pub layer: u32,
 }
 
 // SAFETY: it is plain data, laid out as the kernels declare it.
@@ -39,7 +37,6 @@ unsafe impl DeviceRepr for Pass {}
 struct Launch {
     kernel: CudaFunction,
     blocks: usize,
-    layer: usize,
 }
 
 pub(super) struct LaunchSequence {
@@ -55,7 +52,6 @@ pub(super) struct LaunchSequence {
     pub copies: [usize; 2],
     numbers: Buffer<f32>,
     aside: Buffer<u8>,
-    inputs: Buffer<f32>,
 }
 
 impl LaunchSequence {
@@ -68,31 +64,29 @@ impl LaunchSequence {
         room: usize,
     ) -> Result<Self, EngineError> {
         let (tiling, slab_bytes) = (&plan.tiling, shape.slab_bytes(&plan.tiling));
-        let launch = |name, blocks, layer| {
-            Ok::<_, EngineError>(Launch { kernel: kernel(module, name, tiling.shared_bytes)?, blocks, layer })
-        };
+        let launch = |name, blocks| kernel(module, name, tiling.shared_bytes).map(|kernel| Launch { kernel, blocks });
         let fitting = |wanted: usize, bytes: usize, room: usize| wanted.min(room / bytes.max(1)).max(1);
         let resident = tiling.blocks * gpu.device().multiprocessors;
         let tile_seconds =
             gpu.watchdog().arithmetic_seconds::<f32>(6 * (shape.thin() + shape.squares()) * tiling.columns());
         let tiles = tiles.min(gpu.watchdog().items_per_launch(tile_seconds).max(resident));
-        let (launches, round, copies, aside, inputs);
+        let (launches, round, copies, aside);
         if shape.is_layered() {
-            let (pairs, last) = (shape.slabs * shape.slabs, shape.layers() - 1);
-            let (tile_bytes, tile_inputs) = (last * shape.slabs * slab_bytes, shape.inputs * tiling.columns());
-            round = fitting(tiles, tile_bytes + 4 * tile_inputs, ASIDE_BYTES.min(room / 2));
-            let blocks = fitting(resident.min(round * shape.slabs), 4 * shape.thin(), room / 8);
-            let splits = fitting((resident / pairs).min(round), 4 * shape.squares(), room / 4);
-            let forward = (1..=last).map(|layer| launch("forward", blocks, layer));
-            let back = |layer| [launch("weigh", splits * pairs, layer), launch("backward", blocks, layer)];
-            let there = [launch("begin", round, 0)].into_iter().chain(forward).chain([launch("turn", blocks, 0)]);
-            launches = there.chain((1..=last).rev().flat_map(back)).collect::<Result<_, _>>()?;
-            (copies, aside, inputs) = ([blocks, splits], round * tile_bytes, round * tile_inputs);
+            let squares = (shape.layers() - 1) * shape.slabs * shape.slabs;
+            let tile_bytes = (2 * shape.layers() - 1) * shape.slabs * slab_bytes;
+            // A round that is not the last leaves no block idle.
+            let most = fitting(tiles, tile_bytes, ASIDE_BYTES.min(room / 2));
+            round = if (resident..tiles).contains(&most) { most - most % resident } else { most };
+            let blocks = fitting(resident.min(round), 4 * shape.thin(), room / 8);
+            let splits = fitting(evenest_split(squares, resident).min(round), 4 * shape.squares(), room / 4);
+            let weigh = (squares > 0).then(|| launch("weigh", splits * squares));
+            launches = [launch("sweep", blocks)].into_iter().chain(weigh).collect::<Result<_, _>>()?;
+            (copies, aside) = ([blocks, splits], round * tile_bytes);
         } else {
             let far_bytes = (shape.layers().saturating_sub(2) - tiling.near) * slab_bytes;
             let blocks = fitting(resident.min(tiles), 4 * (shape.thin() + shape.squares()) + far_bytes, room);
-            launches = vec![launch("whole", blocks, 0)?];
-            (round, copies, aside, inputs) = (tiles, [blocks; 2], blocks * far_bytes, 0);
+            launches = vec![launch("whole", blocks)?];
+            (round, copies, aside) = (tiles, [blocks; 2], blocks * far_bytes);
         }
         Ok(Self {
             gpu: gpu.clone(),
@@ -104,7 +98,6 @@ impl LaunchSequence {
             copies,
             numbers: gpu.upload(&plan.numbers)?,
             aside: gpu.zeros(aside)?,
-            inputs: gpu.zeros(inputs)?,
         })
     }
 
@@ -114,14 +107,20 @@ impl LaunchSequence {
     /// `pass` has the clock, the parameters and as many copies of the gradient as this needs, for this shape. Its
     /// records are this plan's, and its `limit` is at most `round`.
     pub unsafe fn enqueue(&self, stream: &CudaStream, pass: Pass) -> Result<(), DeviceError> {
-        let (numbers, aside, inputs) = (self.numbers.address(0), self.aside.address(0), self.inputs.address(0));
+        let pass = Pass { numbers: self.numbers.address(0), aside: self.aside.address(0), ..pass };
         self.gpu.watchdog().pace(f64::from(pass.limit) * self.tile_seconds)?;
-        for Launch { kernel, blocks, layer } in &self.launches {
-            let pass = Pass { numbers, aside, inputs, layer: *layer as u32, ..pass };
+        for Launch { kernel, blocks } in &self.launches {
             let shape = kernel::shape(*blocks, self.threads, self.shared_bytes);
             // SAFETY: its own buffers were sized for these blocks and a round, and the caller vouches for the rest.
             unsafe { stream.launch_builder(kernel).arg(&pass).launch(shape) }?;
         }
         Ok(())
     }
+}
+
+/// Into how many parts to split each of so many `squares`, so that waves of `resident` blocks end soonest.
+fn evenest_split(squares: usize, resident: usize) -> usize {
+    let splits = 1..=(2 * resident / squares.max(1)).max(1);
+    let time = |&splits: &usize| (splits * squares).div_ceil(resident) as f64 / splits as f64;
+    splits.min_by(|a, b| time(a).total_cmp(&time(b))).unwrap_or(1)
 }

@@ -1,8 +1,8 @@
 //! First-order steps in single precision or less, on tensor cores, with no round trip to the host.
 //!
 //! A network of up to 128 neurons to a layer takes one launch: a block carries a tile of points forward, through its
-//! term and back, and adds to its own copy of the gradient. A wider one takes a few launches for each layer, made of
-//! the same parts. One more launch sums the copies in a fixed order and moves the parameters. Which step is next lives
+//! term and back, and adds to its own copy of the gradient. A wider one takes two launches, made of the same
+//! parts. One more launch sums the copies in a fixed order and moves the parameters. Which step is next lives
 //! on the GPU, so a graph of steps is replayed unchanged.
 
 mod input_pipeline;

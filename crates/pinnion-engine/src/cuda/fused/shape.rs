@@ -5,7 +5,7 @@ use pinnion_lang::Activation;
 
 use crate::{Layout, Precision};
 
-/// The most neurons that a block holds. A wider network goes layer by layer.
+/// The most neurons that a block holds. A wider network goes slab by slab.
 const WIDEST_SLAB: usize = 128;
 /// A warp has this many neurons, and `wgmma` needs four warps.
 const WARP_NEURONS: usize = 16;
@@ -176,14 +176,10 @@ impl Shape {
             channels += 1;
         }
         let columns = channels * points;
-        let slab_bytes = self.width * columns * self.operand_bytes();
-        let operands = 2 * (slab_bytes + self.width.max(columns) * self.operand_bytes()).next_multiple_of(128);
-        let head = 4 * (self.width / WARP_NEURONS + 1) * self.outputs * columns;
-        let fixed = ALIGNMENT_BYTES
-            + match self.is_layered() {
-                true => operands.max(head),
-                false => operands + head + 4 * (self.inputs * columns + self.thin() + numbers + data * points),
-            };
+        let operand = ((self.width * columns + self.width.max(columns)) * self.operand_bytes()).next_multiple_of(128);
+        let ends = (self.inputs + (self.width / WARP_NEURONS + 1) * self.outputs) * columns;
+        let tables = if self.is_layered() { 0 } else { self.thin() + numbers + data * points };
+        let fixed = ALIGNMENT_BYTES + 2 * operand + size_of::<f32>() * (ends + tables);
         if columns > MOST_COLUMNS || fixed > hardware.shared_memory {
             return None;
         }
@@ -192,7 +188,8 @@ impl Shape {
         let blocks =
             (REGISTERS / (registers * self.threads())).min(shared / (fixed + RESERVED_BYTES)).clamp(1, MOST_BLOCKS);
         let waiting = if self.is_layered() { 0 } else { self.layers().saturating_sub(2) };
-        let near = waiting.min((shared / blocks).saturating_sub(fixed + RESERVED_BYTES) / slab_bytes);
-        Some(Tiling { channels, points, blocks, near, shared_bytes: fixed + near * slab_bytes })
+        // One layer waits in the second operand.
+        let near = waiting.min(1 + (shared / blocks).saturating_sub(fixed + RESERVED_BYTES) / operand);
+        Some(Tiling { channels, points, blocks, near, shared_bytes: fixed + near.saturating_sub(1) * operand })
     }
 }

@@ -10,7 +10,6 @@ use pinnion_lang::{Channel, Jet, Op, Tape};
 use super::shape::{Shape, Tiling};
 use crate::cuda::kernel::preamble;
 use crate::cuda::operation::Function;
-use crate::cuda::source::{for_any_weights, sum_of};
 use crate::{Operand, Precision, Term, Trained};
 use pinnion_optim::ADAM;
 
@@ -24,8 +23,11 @@ const HALF_UNIT: f64 = 4.0;
 const INLINE: &str = "__device__ __forceinline__";
 
 /// The code of terms that all travel with one jet.
+#[derive(Default)]
 pub(super) struct Terms {
     features: String,
+    /// The pairs of input and channel that any of them sets.
+    fed: BTreeSet<(usize, usize)>,
     losses: String,
     /// The weights of the jet's sum, and then every constant of the terms.
     pub constants: Vec<f64>,
@@ -35,8 +37,7 @@ pub(super) struct Terms {
 
 impl Terms {
     pub fn print(jet: &Jet, terms: &[&Term]) -> Self {
-        let constants = sum_of(jet).into_iter().map(|(_, weight)| weight).collect();
-        let mut printed = Self { features: String::new(), losses: String::new(), constants, curves: Vec::new() };
+        let mut printed = Self { constants: jet.weights(), ..Self::default() };
         for (index, term) in terms.iter().enumerate() {
             let position = |own| jet.channels().iter().position(|channel| channel == own).expect("the jet holds it");
             let channels: Vec<usize> = term.reads.iter().flat_map(|read| read.jet.channels()).map(position).collect();
@@ -64,6 +65,7 @@ impl Terms {
         for (operands, channel) in term.reads.iter().flat_map(|read| &read.inputs).zip(channels) {
             for (input, &operand) in operands.iter().enumerate().filter(|&(_, &own)| own != Operand::Constant(0.0)) {
                 code += &format!("        jets[{input}][{channel}] = {};\n", self.operand(operand));
+                self.fed.insert((input, *channel));
             }
         }
         code
@@ -108,11 +110,10 @@ fn print_steps(tape: &Tape, mut other: impl FnMut(&Op) -> String) -> String {
 }
 
 /// The parameters and body of a function for one of `jet`'s tapes, with each jet in it padded to `channels`.
-fn print_jet_tape(jet: &Jet, channels: usize, tape_of: impl Fn(&Jet) -> Tape) -> String {
-    let tape = for_any_weights(jet, tape_of);
-    let inputs = tape.inputs() - sum_of(jet).len();
+fn print_jet_tape(jet: &Jet, channels: usize, tape: &Tape) -> String {
+    let inputs = tape.inputs() - jet.sum().len();
     let padded = |index: usize| index / jet.width() * channels + index % jet.width();
-    let steps = print_steps(&tape, |op| match *op {
+    let steps = print_steps(tape, |op| match *op {
         Op::Constant(value) => format!("real({value:?})"),
         Op::Input(index) if index < inputs => format!("in[{}]", padded(index)),
         Op::Input(index) => format!("weights[{}]", index - inputs),
@@ -125,10 +126,10 @@ fn print_jet_tape(jet: &Jet, channels: usize, tape_of: impl Fn(&Jet) -> Tape) ->
 
 fn print_activations(shape: &Shape, jet: &Jet, channels: usize) -> String {
     let mut code =
-        format!("namespace quick {{\n{INLINE} void adjoint{}", print_jet_tape(jet, channels, Jet::adjoint_tape));
+        format!("namespace quick {{\n{INLINE} void adjoint{}", print_jet_tape(jet, channels, &jet.adjoint_tape()));
     let (kinds, mut choices) = (BTreeSet::from_iter(shape.activations.iter().copied()), String::new());
     for &kind in &kinds {
-        let body = print_jet_tape(jet, channels, |jet| jet.activation_tape(kind, true));
+        let body = print_jet_tape(jet, channels, &jet.activation_tape(kind));
         code += &format!("struct {kind:?} {{\n    {INLINE} static void with_slopes{body}}};\n");
         let layers = (0..shape.layers()).filter(|&layer| shape.activations[layer] == kind);
         let test = layers.map(|layer| format!("layer == {layer}")).collect::<Vec<_>>().join(" || ");
@@ -199,7 +200,9 @@ pub(super) fn pass(shape: &Shape, tiling: &Tiling, jet: &Jet, terms: &Terms, dat
         ("NUMBERS", terms.constants.len()),
     ];
     let sizes = BTreeSet::from([tiling.columns(), shape.depth]).into_iter().filter(|_| shape.warpgroups);
-    let Terms { features, losses, .. } = terms;
+    let Terms { features, fed, losses, .. } = terms;
+    let fed: String =
+        fed.iter().map(|(input, channel)| format!(" || input == {input} && channel == {channel}")).collect();
     let arguments = "int index, const real* data, const real* numbers";
     [
         beginning(shape.products, constants).as_str(),
@@ -208,6 +211,7 @@ pub(super) fn pass(shape: &Shape, tiling: &Tiling, jet: &Jet, terms: &Terms, dat
         include_str!("../kernels/curve.cuh"),
         &print_units(shape, jet),
         &print_activations(shape, jet, tiling.channels),
+        &format!("__device__ constexpr bool is_fed(int input, int channel) {{ return channel == 0{fed}; }}\n\n"),
         &format!("{INLINE} void features({arguments}, real (*jets)[CHANNELS]) {{\n{features}}}\n\n"),
         &format!(
             "{INLINE} real term({arguments}, const real* table, const real (*jets)[CHANNELS],\n    \

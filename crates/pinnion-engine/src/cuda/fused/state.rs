@@ -22,7 +22,7 @@ const FIRST_LOSS_SCALE: f32 = (1u32 << 28) as f32;
 
 /// How many threads of the update share a sum. With fewer, a block would have more slots than threads.
 const SHARERS: RangeInclusive<usize> = 4..=64;
-/// Threads of the update that a multiprocessor runs at once.
+/// Threads for one kind of gradient on a multiprocessor. It runs one more block, so both kinds take a single wave.
 const RESIDENT_THREADS: usize = 3 * UPDATE_THREADS;
 
 /// The kernels' `Clock`.

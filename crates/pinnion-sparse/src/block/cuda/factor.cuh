@@ -110,7 +110,7 @@ BATCHED factor_diagonals(Batch batch, const Front* fronts, Size is_lu, unsigned*
 
 // A block solves X Tᵀ = X for TILE rows of C, with T = Uᵀ, or of (PB)ᵀ, with T = L.
 BATCHED solve_panels(Batch batch, const Front* fronts, Size is_lu) {
-    __shared__ double known[PANEL][TILE], triangle[PANEL][PANEL];
+    __shared__ double known[PANEL][TILE], triangle[PANEL][PANEL], inverses[PANEL];
     const auto [task, part] = batch.own();
     const Front front = fronts[task];
     const bool is_right = part >= tiles_of(front.height);
@@ -127,12 +127,13 @@ BATCHED solve_panels(Batch batch, const Front* fronts, Size is_lu) {
         tile.add(x, t.from(start, 0), start);
         tile.each([&](int row, int column, double sum) { known[column][row] = x(row, start + column) - sum; });
         for (int l = own_warp(); l < count && own_lane() < count; l += WARPS) triangle[l][own_lane()] = t(start + own_lane(), start + l);
+        if (i < count) inverses[i] = is_right ? 1.0 : 1 / t(start + i, start + i);
         __syncthreads();
         for (int k = 0; i < rows && k < count; ++k) {
             double value = known[k][i];
 #pragma unroll 4
             for (int l = 0; l < k; ++l) value -= known[l][i] * triangle[l][k];
-            x(i, start + k) = known[k][i] = is_right ? value : value / triangle[k][k];
+            x(i, start + k) = known[k][i] = value * inverses[k];
         }
     }
 }

@@ -33,10 +33,11 @@ __device__ __forceinline__ void hold(float (&sums)[GROUPS][4]) {
     for (int i = 0; i < 4 * GROUPS; ++i) asm volatile("" : "+f"(sums[i / 4][i % 4])::"memory");
 }
 
-// Four warps multiply `left` by a matrix in shared memory. `start_async` and `add_async` are generated.
-template <bool ADDS, int PITCH, int GROUPS, int STEPS>
+// Four warps multiply `left` by a matrix in shared memory, and do other work `meanwhile`. `start_async` and `add_async`
+// are generated.
+template <bool ADDS, int PITCH, int GROUPS, int STEPS, class Work>
 __device__ __forceinline__ void multiply_in_warpgroup(float (&sums)[GROUPS][4], Fragment (&left)[STEPS],
-                                                      const word* right) {
+                                                      const word* right, Work meanwhile) {
     // In units of 16 bytes: where it starts, the stride along the sum, and the stride of eight columns.
     const word start = __cvta_generic_to_shared(right) / 16 + (PITCH / 4 << 16);
 #pragma unroll
@@ -49,7 +50,9 @@ __device__ __forceinline__ void multiply_in_warpgroup(float (&sums)[GROUPS][4], 
         if (ADDS || step > 0) add_async(sums, left[step].words, descriptor);
         else start_async(sums, left[step].words, descriptor);
     }
-    asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+    asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+    meanwhile();
+    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
     hold(sums);
 }
 
@@ -64,13 +67,57 @@ __device__ __forceinline__ void add_to_own(float* sum, float value) {
     asm volatile("red.global.add.f32 [%0], %1;" ::"l"(sum), "f"(value) : "memory");
 }
 
-__device__ __forceinline__ void prefetch(const float* line) { asm volatile("prefetch.global.L1 [%0];" ::"l"(line)); }
+__device__ __forceinline__ void add_to_own(float4* sums, const float (&values)[4]) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("red.global.add.v4.f32 [%0], {%1,%2,%3,%4};"
+                 ::"l"(sums), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]) : "memory");
+#else
+    const float4 old = *sums;
+    *sums = {old.x + values[0], old.y + values[1], old.z + values[2], old.w + values[3]};
+#endif
+}
+
+// Lines of shared memory in which each lane of a warp has a word. A fragment takes four: two neighbours, and two more
+// that are PITCH words on.
+template <int PITCH>
+struct Lines {
+    word* first;
+    word row;
+
+    __device__ __forceinline__ explicit Lines(word* first) : first(first) {
+        const int lane = threadIdx.x % 32;
+        row = __cvta_generic_to_shared(first + lane / 8 % 2 * PITCH + lane / 16 * 32 + lane % 8 * 4);
+        // With one address in a register, the others are constant offsets.
+        asm volatile("" : "+r"(row));
+    }
+
+    __device__ __forceinline__ void store(int step, const word (&words)[4]) const {
+#if __CUDA_ARCH__ >= 900
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1,%2,%3,%4};"
+                     ::"r"(row + 8 * step * PITCH), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]) : "memory");
+#else
+#pragma unroll
+        for (int i = 0; i < 4; ++i) first[(2 * step + i % 2) * PITCH + i / 2 * 32 + threadIdx.x % 32] = words[i];
+        __syncwarp();
+#endif
+    }
+
+    __device__ __forceinline__ void load(int step, word (&words)[4]) const {
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(row + 8 * step * PITCH) : "memory");
+    }
+};
 
 // The activations see these in place of the library's. They are good to about 4e-7, which is not a relative error.
 namespace quick {
 
 __device__ __forceinline__ float tanh(float z) {
     float power, share;
+    if constexpr (PRODUCTS != FULL) {
+        // This is good to 1e-5, and the products round to 5e-4.
+        asm("tanh.approx.f32 %0, %1;" : "=f"(share) : "f"(z));
+        return share;
+    }
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(z * 2.885390082f));
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(share) : "f"(power + 1));
     return 1 - 2 * share;

@@ -1,141 +1,158 @@
-// A network of several slabs to a layer: a launch takes all tiles through one layer.
+// A network of several slabs to a layer. In one launch a block takes a tile forward and back, slab by slab, and a second
+// launch finds the gradient of the weights between layers.
 //
-// Between launches, each layer but the first has its jets in global memory, before the activation. On the way back
-// their adjoints take their place.
+// Each layer keeps its jets before the activation in global memory, and each but the first their adjoints too. In the
+// first launch, the thread that stores them is the one that loads them again.
+
+constexpr int LAST = LAYERS - 1;
+// Whether shared memory holds all of a layer as an operand, or each product needs its slab stored again.
+constexpr bool HOLDS_LAYER = SLABS == 2;
 
 struct Layered {
     Right right[2];
+    Head head;
+    __align__(16) float inputs[INPUTS * COLUMNS];
 };
 
-struct Slabs : Tiles {
+// What one tile has in global memory.
+struct Kept {
+    Fragment* first;
+
+    __device__ Kept(const Pass& pass, int tile) : first(pass.aside + size_t(tile) * (LAYERS + LAST) * SLABS * Packed::SIZE) {}
+
+    __device__ Fragment* jets(int layer, int slab) const { return first + (layer * SLABS + slab) * Packed::SIZE; }
+    __device__ Fragment* adjoints(int layer, int slab) const { return jets(LAST + layer, slab); }
+};
+
+// A tile on its way. What it needs `next` is fetched during the product before.
+struct Sweep : Kept {
     const Pass& pass;
+    Layered& shared = shared_memory<Layered>();
+    Packed next;
+    int turn = 0;
 
-    __device__ explicit Slabs(const Pass& pass) : Tiles(pass), pass(pass) {}
+    __device__ Sweep(const Pass& pass, int tile) : Kept(pass, tile), pass(pass) {}
 
-    __device__ float* inputs(int tile) const { return pass.inputs + size_t(tile) * INPUTS * COLUMNS; }
-    __device__ Fragment* at(int layer, int tile, int slab) const {
-        return pass.aside + ((size_t(tile) * (LAYERS - 1) + layer - 1) * SLABS + slab) * Packed::SIZE;
+    __device__ const float* thin(int slab) const { return pass.thin + slab * WIDTH; }
+    __device__ float* gradient(int slab) const { return pass.own_thin_gradient() + slab * WIDTH; }
+    __device__ static bool stores_operands(int to) { return to == 0 || !HOLDS_LAYER; }
+
+    // The slab `to` of a product: the sum over `from` of the weights at `square(from)` times `operand()`. During each
+    // term it fetches what is at `coming(from)`, unless that is null.
+    template <class Square, class Operand, class Coming>
+    __device__ __forceinline__ Jets sum(int to, Square square, Operand operand, Coming coming) {
+        Jets sums;
+#pragma unroll 1
+        for (int from = 0; from < SLABS; ++from, turn ^= 1) {
+            Weights weights;
+            weights.load(square(from));
+            // With two operands in turn, nobody writes the one that a slower warp still reads.
+            if (stores_operands(to)) {
+                const Jets jets = operand();
+                if (HOLDS_LAYER && from == 0) __syncthreads();
+                shared.right[turn].store(jets);
+                publish();
+            }
+            product<true>(sums, weights, shared.right[turn], [&] {
+                if (const Fragment* wanted = coming(from)) next.load(wanted);
+            });
+        }
+        return sums;
     }
 
-    // `fetch` starts the loads, and `jets` is the first to need them.
-    __device__ __forceinline__ Packed fetch(int layer, int tile, int slab) const {
-        Packed packed = {};
-        if (tile >= count) return packed;
-        if (layer > 0) packed.load(at(layer, tile, slab));
-        else if (32 * threadIdx.x < INPUTS * COLUMNS) prefetch(inputs(tile) + 32 * threadIdx.x);
-        return packed;
+    __device__ __forceinline__ void keep(int layer, int slab, const Jets& z) {
+        pack<WAITING>(z).store(jets(layer, slab));
+        if (layer == LAST) shared.head.project(activate(LAST, z, pass.numbers).values, thin(slab), slab == 0);
     }
-    __device__ __forceinline__ Jets jets(const Packed& fetched, int layer, int tile, int slab) const {
-        return layer > 0 ? unpack<WAITING>(fetched) : first_layer(pass.thin + slab * WIDTH, inputs(tile));
+
+    __device__ __forceinline__ void begin(const float* record) {
+        __syncthreads();
+        enter(record, pass.numbers, shared.inputs);
+        __syncthreads();
+#pragma unroll 1
+        for (int slab = 0; slab < SLABS; ++slab) keep(0, slab, first_layer(thin(slab), shared.inputs));
+        next.load(jets(0, 0));
+    }
+
+    __device__ __forceinline__ void forward(int layer, int to) {
+        const auto square = [&](int from) { return pass.forward(Pass::square(layer, to, from)); };
+        const auto operand = [&] { return activate(layer - 1, unpack<WAITING>(next), pass.numbers).values; };
+        const float2 bias = biases(thin(to), layer);
+        Jets z = sum(to, square, operand, [&](int from) -> const Fragment* {
+            if (from + 1 < SLABS) return stores_operands(to) ? jets(layer - 1, from + 1) : nullptr;
+            return to + 1 == SLABS ? jets(layer, 0) : HOLDS_LAYER ? nullptr : jets(layer - 1, 0);
+        });
+        add_biases(z, bias);
+        keep(layer, to, z);
     }
 
     // From the adjoints of a slab's activations, as far as the product before it.
-    __device__ __forceinline__ void retreat(int layer, int tile, int slab, const Jets& z, Jets& adjoints) const {
-        float* gradient = pass.own_thin_gradient() + slab * WIDTH;
-        pull_back(layer, z, pass.numbers, adjoints);
-        add_bias_gradient(gradient, layer, adjoints);
-        if (layer == 0) finish_first_layer(pass, gradient, inputs(tile), adjoints);
-        else pack<OPERAND>(adjoints).store(at(layer, tile, slab));
+    __device__ __forceinline__ void retreat(int layer, int slab, const Jets& slopes, Jets& own, const Fragment* coming) {
+        pull_back(slopes, pass.numbers, own);
+        if (coming) next.load(coming);
+        else next = {};
+        add_bias_gradient(gradient(slab), layer, own);
+        if (layer == 0) finish_first_layer(pass, gradient(slab), shared.inputs, own);
+        else pack<LEFT>(own).store(adjoints(layer, slab));
     }
 
-    // Takes this block's share of the slabs `to` of all tiles through the product that leads to `layer`, or back from
-    // it. The next jets are fetched during each product.
-    template <bool IS_FORWARD>
-    __device__ __forceinline__ void cross(int layer) const {
-        Right* right = shared_memory<Layered>().right;
-        const int source = IS_FORWARD ? layer - 1 : layer;
-        Packed next = fetch(source, blockIdx.x / SLABS, 0);
-        int turn = 0;
-#pragma unroll 1
-        for (int unit = blockIdx.x; unit < count * SLABS; unit += gridDim.x) {
-            const int tile = unit / SLABS, to = unit % SLABS;
-            Jets sums = IS_FORWARD ? biases(pass.thin + to * WIDTH, layer) : Jets();
-#pragma unroll 1
-            for (int from = 0; from < SLABS; ++from, turn ^= 1) {
-                const Jets fetched = IS_FORWARD ? jets(next, source, tile, from) : unpack<OPERAND>(next);
-                Weights weights;
-                weights.load(IS_FORWARD ? pass.forward(Pass::square(layer, to, from))
-                                        : pass.backward(Pass::square(layer, from, to)));
-                right[turn].store(IS_FORWARD ? activate(source, fetched, pass.numbers) : fetched);
-                publish();
-                if (from + 1 < SLABS) next = fetch(source, tile, from + 1);
-                else if (IS_FORWARD) next = fetch(source, (unit + gridDim.x) / SLABS, 0);
-                else next = fetch(layer - 1, tile, to);
-                product(sums, weights, right[turn]);
-            }
-            if constexpr (IS_FORWARD) {
-                pack<WAITING>(sums).store(at(layer, tile, to));
-            } else {
-                const Jets z = jets(next, layer - 1, tile, to);
-                next = fetch(source, (unit + gridDim.x) / SLABS, 0);
-                retreat(layer - 1, tile, to, z, sums);
-            }
-        }
+    __device__ __forceinline__ void turn_back(int slab) {
+        const Activated last = activate(LAST, unpack<WAITING>(next), pass.numbers);
+        Jets own = shared.head.turn_back(last.values, thin(slab), gradient(slab));
+        retreat(LAST, slab, last.slopes, own, slab + 1 < SLABS ? jets(LAST, slab + 1) : LAST ? adjoints(LAST, 0) : nullptr);
+    }
+
+    __device__ __forceinline__ void backward(int layer, int to) {
+        const auto square = [&](int from) { return pass.backward(Pass::square(layer, from, to)); };
+        Jets own = sum(to, square, [&] { return unpack<LEFT>(next); }, [&](int from) -> const Fragment* {
+            return from + 1 == SLABS ? jets(layer - 1, to) : stores_operands(to) ? adjoints(layer, from + 1) : nullptr;
+        });
+        const int source = to + 1 == SLABS ? layer - 1 : HOLDS_LAYER ? 0 : layer;
+        const Jets slopes = activate(layer - 1, unpack<WAITING>(next), pass.numbers).slopes;
+        retreat(layer - 1, to, slopes, own, source > 0 ? adjoints(source, 0) : nullptr);
     }
 };
 
-extern "C" __global__ void __launch_bounds__(THREADS) begin(const Pass pass) {
-    const Slabs slabs(pass);
-    for (int tile = blockIdx.x; tile < slabs.count; tile += gridDim.x) {
-        enter(slabs.record(tile), pass.numbers, slabs.inputs(tile));
-    }
-}
-
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) forward(const Pass pass) {
-    Slabs(pass).cross<true>(pass.layer);
-}
-
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) turn(const Pass pass) {
-    constexpr int LAST = LAYERS - 1;
-    const Slabs slabs(pass);
-    Head& head = shared_memory<Head>();
-    float* gradient = pass.own_thin_gradient();
-    Packed next = slabs.fetch(LAST, blockIdx.x, 0);
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) sweep(const Pass pass) {
+    const Tiles tiles(pass);
 #pragma unroll 1
-    for (int tile = blockIdx.x; tile < slabs.count; tile += gridDim.x) {
+    for (int tile = blockIdx.x; tile < tiles.count; tile += gridDim.x) {
+        Sweep sweep(pass, tile);
+        sweep.begin(tiles.record(tile));
 #pragma unroll 1
-        for (int slab = 0; slab < SLABS; ++slab) {
-            const Jets z = slabs.jets(next, LAST, tile, slab);
-            next = slabs.fetch(LAST, tile, (slab + 1) % SLABS);
-            head.project(activate(LAST, z, pass.numbers), pass.thin + slab * WIDTH, slab == 0);
+        for (int unit = SLABS; unit < LAYERS * SLABS; ++unit) sweep.forward(unit / SLABS, unit % SLABS);
+        __syncthreads();
+        if (warp() == 0) {
+            sweep.shared.head.run_term(pass, tiles.record(tile), tiles.scale, pass.numbers, pass.thin, sweep.gradient(0));
         }
         __syncthreads();
-        if (warp() == 0) head.run_term(pass, slabs.record(tile), slabs.scale, pass.numbers, pass.thin, gradient);
-        __syncthreads();
 #pragma unroll 1
-        for (int slab = 0; slab < SLABS; ++slab) {
-            const Jets z = slabs.jets(next, LAST, tile, slab), activated = activate(LAST, z, pass.numbers);
-            Jets adjoints = head.turn_back(activated, pass.thin + slab * WIDTH, gradient + slab * WIDTH);
-            next = slabs.fetch(LAST, slab + 1 < SLABS ? tile : tile + gridDim.x, (slab + 1) % SLABS);
-            slabs.retreat(LAST, tile, slab, z, adjoints);
-        }
+        for (int slab = 0; slab < SLABS; ++slab) sweep.turn_back(slab);
+#pragma unroll 1
+        for (int unit = 0; unit < LAST * SLABS; ++unit) sweep.backward(LAST - unit / SLABS, unit % SLABS);
     }
 }
 
 // A block keeps to one pair of slabs, and to one split of the tiles, as in a split-K product.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) weigh(const Pass pass) {
-    const Slabs slabs(pass);
+    constexpr int PAIRS = SLABS * SLABS, SQUARES = LAST > 0 ? LAST * PAIRS : 1;
+    const int split = blockIdx.x / SQUARES, splits = gridDim.x / SQUARES, square = blockIdx.x % SQUARES;
+    const int layer = square / PAIRS + 1, to = square / SLABS % SLABS, from = square % SLABS;
+    // The latest tiles come first, while the cache still has them.
+    int tile = Tiles(pass).count - 1 - split;
+    if (tile < 0) return;
     Right* right = shared_memory<Layered>().right;
-    const int split = blockIdx.x / (SLABS * SLABS), splits = gridDim.x / (SLABS * SLABS);
-    const int layer = pass.layer, to = blockIdx.x / SLABS % SLABS, from = blockIdx.x % SLABS;
-    if (split >= slabs.count) return;
     WeightSums sums;
-    Packed next = slabs.fetch(layer - 1, split, from);
+    Packed next;
+    next.load(Kept(pass, tile).jets(layer - 1, from));
 #pragma unroll 1
-    for (int tile = split, turn = 0; tile < slabs.count; tile += splits, turn ^= 1) {
-        const Jets z = slabs.jets(next, layer - 1, tile, from);
+    for (int turn = 0; tile >= 0; tile -= splits, turn ^= 1) {
         Packed adjoints;
-        adjoints.load(slabs.at(layer, tile, to));
-        right[turn].store_transposed(activate(layer - 1, z, pass.numbers));
+        adjoints.load(Kept(pass, tile).adjoints(layer, to));
+        right[turn].store_transposed(pack<RIGHT>(activate(layer - 1, unpack<WAITING>(next), pass.numbers).values));
         publish();
-        next = slabs.fetch(layer - 1, tile + splits, from);
-        outer_product(sums, adjoints, right[turn]);
+        outer_product<true>(sums, adjoints, right[turn], [&] { next.load(Kept(pass, max(tile - splits, 0)).jets(layer - 1, from)); });
     }
-    const OwnGradient own(pass.square_gradient(split, Pass::square(layer, to, from)));
-    own.add_to(sums);
-    own.store(sums);
+    add_to_square(pass.square_gradient(split, square), sums);
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) backward(const Pass pass) {
-    Slabs(pass).cross<false>(pass.layer);
-}

@@ -25,10 +25,8 @@ struct Pass {
     float* thin_gradients;
     float* square_gradients;
     Fragment* aside;
-    float* inputs;
     // This launch takes up to `limit` of the loss's tiles, from `skipped` on.
     unsigned skipped, limit;
-    int layer;
 
     // The position among all squares of the one from slab `from` to slab `to` of `layer`.
     __device__ static int square(int layer, int to, int from) { return ((layer - 1) * SLABS + to) * SLABS + from; }
@@ -71,9 +69,14 @@ __device__ __forceinline__ void each_jet(Work work) {
     }
 }
 
+// The jets of σ(z) and of σ′(z). What is not used is not computed.
+struct Activated {
+    Jets values, slopes;
+};
+
 // `numbers` begin with the weights of the jet's sum of second derivatives.
-__device__ __forceinline__ Jets activate(int layer, const Jets& z, const float* numbers) {
-    Jets activated;
+__device__ __forceinline__ Activated activate(int layer, const Jets& z, const float* numbers) {
+    Activated activated;
     with_activation(layer, [&](auto activation) {
         each_jet([&](auto cell) {
             float in[CHANNELS], out[2 * CHANNELS] = {};
@@ -81,41 +84,32 @@ __device__ __forceinline__ Jets activate(int layer, const Jets& z, const float* 
             for (int c = 0; c < CHANNELS; ++c) in[c] = cell(z, c);
             activation.with_slopes(in, numbers, out);
 #pragma unroll
-            for (int c = 0; c < CHANNELS; ++c) cell(activated, c) = out[c];
+            for (int c = 0; c < CHANNELS; ++c) cell(activated.values, c) = out[c], cell(activated.slopes, c) = out[CHANNELS + c];
         });
     });
     return activated;
 }
 
-// Turns the adjoints of the activations of `z` into those of `z`.
-__device__ __forceinline__ void pull_back(int layer, const Jets& z, const float* numbers, Jets& adjoints) {
-    with_activation(layer, [&](auto activation) {
-        each_jet([&](auto cell) {
-            float in[CHANNELS], between[2 * CHANNELS] = {}, out[CHANNELS] = {};
+// Turns the adjoints of σ(z) into those of z.
+__device__ __forceinline__ void pull_back(const Jets& slopes, const float* numbers, Jets& adjoints) {
+    each_jet([&](auto cell) {
+        float in[2 * CHANNELS], out[CHANNELS] = {};
 #pragma unroll
-            for (int c = 0; c < CHANNELS; ++c) in[c] = cell(z, c);
-            activation.with_slopes(in, numbers, between);
+        for (int c = 0; c < CHANNELS; ++c) in[c] = cell(slopes, c), in[CHANNELS + c] = cell(adjoints, c);
+        quick::adjoint(in, numbers, out);
 #pragma unroll
-            for (int c = 0; c < CHANNELS; ++c) {
-                between[c] = between[CHANNELS + c];
-                between[CHANNELS + c] = cell(adjoints, c);
-            }
-            quick::adjoint(between, numbers, out);
-#pragma unroll
-            for (int c = 0; c < CHANNELS; ++c) cell(adjoints, c) = out[c];
-        });
+        for (int c = 0; c < CHANNELS; ++c) cell(adjoints, c) = out[c];
     });
 }
 
 __device__ __forceinline__ float2 pair_at(const float* first) { return *reinterpret_cast<const float2*>(first); }
 
 // In what follows, `thin` and `gradient` point to the first neuron of a slab in the first row.
-__device__ __forceinline__ Jets biases(const float* thin, int layer) {
-    const float2 bias = pair_at(thin + FIRST_BIAS + layer * ROW + own_neuron());
-    Jets jets;
+__device__ __forceinline__ float2 biases(const float* thin, int layer) { return pair_at(thin + FIRST_BIAS + layer * ROW + own_neuron()); }
+
+__device__ __forceinline__ void add_biases(Jets& jets, float2 bias) {
 #pragma unroll
-    for (int i = 0; i < POINTS / 2; ++i) jets.at[i / 4][i % 4] = i % 4 < 2 ? bias.x : bias.y;
-    return jets;
+    for (int i = 0; i < POINTS / 2; ++i) jets.at[i / 4][i % 4] += i % 4 < 2 ? bias.x : bias.y;
 }
 
 // Adds what the four threads that share two neurons have summed for them, and gives this thread's part of it.
@@ -134,49 +128,65 @@ __device__ __forceinline__ void add_bias_gradient(float* gradient, int layer, co
     add_to_row(gradient + FIRST_BIAS + layer * ROW, sums[0], sums[1]);
 }
 
-// Adds `count` rows of weights times as many rows of `table`, which has an entry for each column.
-__device__ __forceinline__ void spread(Jets& jets, const float* weights, const float* table, int count) {
-#pragma unroll 1
-    for (int row = 0; row < count; ++row) {
-        const float2 weight = pair_at(weights + row * ROW + own_neuron());
-#pragma unroll
-        for (int group = 0; group < GROUPS; ++group) {
-            const float2 entry = pair_at(table + row * COLUMNS + 8 * group + own_column());
-            float(&own)[4] = jets.at[group];
-            own[0] += weight.x * entry.x, own[1] += weight.x * entry.y;
-            own[2] += weight.y * entry.x, own[3] += weight.y * entry.y;
-        }
-    }
-}
+// A row for each input or each output of the network, with an entry for each column. Where the rows are few, the
+// channels that are zero in a row of inputs cost nothing.
+template <int COUNT, bool IS_INPUT>
+struct Table {
+    static constexpr int UNROLLED = IS_INPUT && COUNT <= 4 ? COUNT : 1;
+    const float* entries;
 
-// The gradient of the weights of `spread`. What it gives is finite if all of `jets` is.
-__device__ __forceinline__ float correlate(const Jets& jets, float* gradient, const float* table, int count) {
-    float total = 0;
-#pragma unroll 1
-    for (int row = 0; row < count; ++row) {
-        float sums[4] = {};
+    // Calls `work(group, pair)` with this thread's two entries in each group of a row.
+    template <class Work>
+    __device__ __forceinline__ void each(int row, Work work) const {
 #pragma unroll
         for (int group = 0; group < GROUPS; ++group) {
-            const float2 entry = pair_at(table + row * COLUMNS + 8 * group + own_column());
-            const float(&own)[4] = jets.at[group];
-            sums[0] += own[0] * entry.x, sums[1] += own[1] * entry.y;
-            sums[2] += own[2] * entry.x, sums[3] += own[3] * entry.y;
+            if (IS_INPUT && UNROLLED == COUNT && !is_fed(row, group / (POINTS / 8))) continue;
+            work(group, pair_at(entries + row * COLUMNS + 8 * group + own_column()));
         }
-        total += add_to_row(gradient + row * ROW, sums[0] + sums[1], sums[2] + sums[3]);
     }
-    return total;
-}
+
+    // Adds its rows, each times a row of weights.
+    __device__ __forceinline__ void spread(Jets& jets, const float* weights) const {
+#pragma unroll UNROLLED
+        for (int row = 0; row < COUNT; ++row) {
+            const float2 weight = pair_at(weights + row * ROW + own_neuron());
+            each(row, [&](int group, float2 entry) {
+                float(&own)[4] = jets.at[group];
+                own[0] += weight.x * entry.x, own[1] += weight.x * entry.y;
+                own[2] += weight.y * entry.x, own[3] += weight.y * entry.y;
+            });
+        }
+    }
+
+    // The gradient of those weights. What it gives is finite if all that it reads of `jets` is.
+    __device__ __forceinline__ float correlate(const Jets& jets, float* gradient) const {
+        float total = 0;
+#pragma unroll UNROLLED
+        for (int row = 0; row < COUNT; ++row) {
+            float sums[4] = {};
+            each(row, [&](int group, float2 entry) {
+                const float(&own)[4] = jets.at[group];
+                sums[0] += own[0] * entry.x, sums[1] += own[1] * entry.y;
+                sums[2] += own[2] * entry.x, sums[3] += own[3] * entry.y;
+            });
+            total += add_to_row(gradient + row * ROW, sums[0] + sums[1], sums[2] + sums[3]);
+        }
+        return total;
+    }
+};
+using Inputs = Table<INPUTS, true>;
 
 __device__ __forceinline__ Jets first_layer(const float* thin, const float* inputs) {
-    Jets z = biases(thin, 0);
-    spread(z, thin, inputs, INPUTS);
+    Jets z;
+    add_biases(z, biases(thin, 0));
+    Inputs{inputs}.spread(z, thin);
     return z;
 }
 
 // An overflow anywhere on the way back has reached these adjoints, so this is the one place that looks for it.
 __device__ __forceinline__ void finish_first_layer(const Pass& pass, float* gradient, const float* inputs,
                                                    const Jets& adjoints) {
-    pass.check(correlate(adjoints, gradient, inputs, INPUTS));
+    pass.check(Inputs{inputs}.correlate(adjoints, gradient));
 }
 
 // What the last layer needs in shared memory.
@@ -255,9 +265,10 @@ struct Head {
 
     // The adjoints of the last hidden layer's activations.
     __device__ __forceinline__ Jets turn_back(const Jets& activated, const float* thin, float* gradient) const {
-        correlate(activated, gradient + LAST_WEIGHTS, adjoints[0], OUTPUTS);
+        const Table<OUTPUTS, false> table{adjoints[0]};
+        table.correlate(activated, gradient + LAST_WEIGHTS);
         Jets jets;
-        spread(jets, thin + LAST_WEIGHTS, adjoints[0], OUTPUTS);
+        table.spread(jets, thin + LAST_WEIGHTS);
         return jets;
     }
 };

@@ -119,7 +119,7 @@ __device__ __forceinline__ float4 collect(const Copies& copies, unsigned four, u
     return sum;
 }
 
-extern "C" __global__ void __launch_bounds__(THREADS, 3) update(const Update update) {
+extern "C" __global__ void __launch_bounds__(THREADS, 4) update(const Update update) {
     __shared__ float4 parts[THREADS];
     const Clock clock = *update.now;
     const bool is_thin = blockIdx.x < update.thin.blocks;

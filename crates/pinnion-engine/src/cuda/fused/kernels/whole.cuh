@@ -1,40 +1,47 @@
 // A network of one slab to a layer: a block takes a tile forward, through its term and back.
 
-// Whether tensor cores add straight to the gradient so far. They round toward zero, which in full precision would show.
-constexpr bool CONTINUES_SUMS = PRODUCTS != FULL;
-// Whether weights can be loaded while that gradient is still held, and so need not queue behind its stores.
-constexpr bool HAS_SPARE_REGISTERS = COLUMNS / 2 + DEPTH / 2 + 4 * Weights::STEPS <= 160;
+// The way back needs each layer's jets. The first's are made again, and the last's stay in registers. Of the rest, the
+// latest NEAR wait in shared memory and the earlier FAR in global memory.
+constexpr int FAR = LAYERS > 2 ? LAYERS - 2 - NEAR : 0;
+
+// Whether a layer's adjoints can stay in registers until its gradient needs them. If not, they are read again from their
+// operand, and the next are stored during that gradient's product.
+constexpr bool HOLDS_ADJOINTS = COLUMNS / 2 + DEPTH / 2 + 4 * (Weights::STEPS + Packed::STEPS) <= 192;
 
 struct Whole {
-    Right right[2];
+    Right right;
+    // On the way back, activations take the place of the jets that waited.
+    Right near[NEAR > 0 ? NEAR : 1];
     Head head;
     __align__(16) float inputs[INPUTS * COLUMNS];
     __align__(16) float thin[THIN];
     float numbers[NUMBERS];
     float record[RECORD];
-    // The way back needs each layer's jets. The first's are made again, and the last's stay in registers. Of the rest,
-    // NEAR wait here and the others in global memory.
-    Fragment near[NEAR * Packed::SIZE + 1];
+
+    __device__ __forceinline__ Right& place_of(int layer) { return near[max(layer - 1 - FAR, 0)]; }
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) whole(const Pass pass) {
     Whole& shared = shared_memory<Whole>();
+#pragma unroll 2
     for (int i = threadIdx.x; i < THIN / 4; i += THREADS) {
         reinterpret_cast<float4*>(shared.thin)[i] = reinterpret_cast<const float4*>(pass.thin)[i];
     }
+#pragma unroll 1
     for (int i = threadIdx.x; i < NUMBERS; i += THREADS) shared.numbers[i] = pass.numbers[i];
     const Tiles tiles(pass);
     const float *thin = shared.thin, *numbers = shared.numbers;
     float* gradient = pass.own_thin_gradient();
-    const auto aside = [&](int layer) {
-        constexpr int FAR = LAYERS - 2 - NEAR;
-        if (FAR <= 0 || layer <= NEAR) return shared.near + (layer - 1) * Packed::SIZE;
-        return pass.aside + (blockIdx.x * FAR + layer - 1 - NEAR) * Packed::SIZE;
+    const auto far = [&](int layer) { return pass.aside + (blockIdx.x * FAR + layer - 1) * Packed::SIZE; };
+    const auto put_aside = [&](int layer, const Jets& z) {
+        if (FAR > 0 && layer <= FAR) pack<WAITING>(z).store(far(layer));
+        else shared.place_of(layer).store_transposed(pack<WAITING>(z));
     };
     const auto recall = [&](int layer) {
         if (layer == 0) return first_layer(thin, shared.inputs);
         Packed packed;
-        packed.load<false>(aside(layer));
+        if (FAR > 0 && layer <= FAR) packed.load(far(layer));
+        else packed = shared.place_of(layer).load_transposed();
         return unpack<WAITING>(packed);
     };
 
@@ -64,44 +71,54 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) whole(const Pass p
         for (int layer = 1; layer < LAYERS; ++layer) {
             Weights weights;
             weights.load(pass.forward(layer - 1));
-            if (layer > 1) pack<WAITING>(z).store(aside(layer - 1));
-            // With two operands in turn, nobody writes the one that a slower warp still reads.
-            Right& right = shared.right[layer % 2];
-            right.store(activate(layer - 1, z, numbers));
+            if (layer > 1) put_aside(layer - 1, z);
+            const Jets activated = activate(layer - 1, z, numbers).values;
+            if (layer > 1) __syncthreads();
+            shared.right.store(activated);
             publish();
-            z = biases(thin, layer);
-            product(z, weights, right);
+            float2 bias;
+            product<false>(z, weights, shared.right, [&] { bias = biases(thin, layer); });
+            add_biases(z, bias);
         }
 
-        const Jets activated = activate(LAYERS - 1, z, numbers);
-        shared.head.project(activated, thin, true);
+        const Activated last = activate(LAYERS - 1, z, numbers);
+        shared.head.project(last.values, thin, true);
         __syncthreads();
         if (warp() == 0) shared.head.run_term(pass, shared.record, tiles.scale, numbers, thin, gradient);
         __syncthreads();
-        Jets adjoints = shared.head.turn_back(activated, thin, gradient);
+        Jets adjoints = shared.head.turn_back(last.values, thin, gradient);
+        pull_back(last.slopes, numbers, adjoints);
 
-#pragma unroll 1
-        for (int layer = LAYERS - 1;; --layer) {
-            pull_back(layer, z, numbers, adjoints);
+        const auto hand_down = [&](int layer) {
             add_bias_gradient(gradient, layer, adjoints);
-            if (layer == 0) break;
-            z = recall(layer - 1);
-            __syncthreads();
-            shared.right[0].store(adjoints);
-            Packed packed = pack<OPERAND>(adjoints);
-            const OwnGradient own(pass.square_gradient(blockIdx.x, layer - 1));
-            WeightSums sums = CONTINUES_SUMS ? own.load() : WeightSums();
-            shared.right[1].store_transposed(activate(layer - 1, z, numbers));
-            publish();
-
-            outer_product<CONTINUES_SUMS>(sums, packed, shared.right[1]);
-            if (!CONTINUES_SUMS) own.add_to(sums);
+            if (layer > 0) shared.right.store(adjoints);
+            else finish_first_layer(pass, gradient, shared.inputs, adjoints);
+        };
+        if (!HOLDS_ADJOINTS) hand_down(LAYERS - 1);
+        WeightSums sums;
+#pragma unroll 1
+        for (int layer = LAYERS - 1; layer > 0; --layer) {
             Weights weights;
-            if (HAS_SPARE_REGISTERS) weights.load(pass.backward(layer - 1));
-            own.store(sums);
-            if (!HAS_SPARE_REGISTERS) weights.load(pass.backward(layer - 1));
-            product<false>(adjoints, weights, shared.right[0]);
+            weights.load(pass.backward(layer - 1));
+            if (HOLDS_ADJOINTS) hand_down(layer);
+            Packed given = pack<LEFT>(adjoints);
+            publish();
+            // The last gradient leaves during this product, since a multiprocessor writes only 32 bytes in a cycle.
+            product<false>(adjoints, weights, shared.right, [&] {
+                if (layer < LAYERS - 1) add_to_square(pass.square_gradient(blockIdx.x, layer), sums);
+            });
+
+            const Activated taken = activate(layer - 1, recall(layer - 1), numbers);
+            pull_back(taken.slopes, numbers, adjoints);
+            shared.place_of(layer - 1).store_transposed(pack<RIGHT>(taken.values));
+            if (!HOLDS_ADJOINTS) given = shared.right.load();
+            publish();
+            outer_product<false>(sums, given, shared.place_of(layer - 1), [&] {
+                if (!HOLDS_ADJOINTS) hand_down(layer - 1);
+            });
         }
-        finish_first_layer(pass, gradient, shared.inputs, adjoints);
+        if (LAYERS > 1) add_to_square(pass.square_gradient(blockIdx.x, 0), sums);
+        if (HOLDS_ADJOINTS) hand_down(0);
     }
 }
+
