@@ -64,6 +64,10 @@ pub struct Estimate {
     pub indicators: Vec<[f64; 3]>,
     /// One for each output of the problem.
     pub outputs: Vec<Reading>,
+    /// How much the weakest mode is amplified: about one over the least eigenvalue.
+    pub gain: f64,
+    /// By how much a condition to spare is missed, if nothing else is above the tolerance.
+    pub(crate) miss: Option<f64>,
 }
 
 /// A solution in one space, with its weakest mode.
@@ -92,6 +96,8 @@ pub(crate) struct Estimator<'a> {
     pub mode: &'a Mode,
     pub is_linear: bool,
     pub earlier: Option<Earlier<'a>>,
+    /// Each [`Estimate::miss`] so far.
+    pub misses: &'a [f64],
     pub stop: Stop<'a>,
 }
 
@@ -108,6 +114,8 @@ impl Estimate {
             unmeasured: space.model.jumps.clone(),
             indicators: vec![[0.0; 3]; space.model.laws.len()],
             outputs: Vec::new(),
+            gain: 1.0,
+            miss: None,
         }
     }
 }
@@ -169,6 +177,8 @@ impl Estimator<'_> {
             map: map(space, &scales, &correction),
             indicators: self.level.indicators(&self.rich.first.0, &dual),
             outputs: Vec::new(),
+            gain: mode.gain,
+            miss: None,
         };
         let (in_layers, layers) = space.hidden_layers(&self.rich.state, self.coarse.continuation, &scales)?;
         if has_converged && SAFETY * in_layers > estimate.error {
@@ -188,7 +198,7 @@ impl Estimator<'_> {
             self.add_indicators_of(mode, &mut estimate)?;
         } else if estimate.error <= self.tolerance {
             self.check_multipliers(&scales, SETTLED)?;
-            estimate.error = estimate.error.max(self.check_spare_conditions(&scales)?);
+            self.check_spare_conditions(&scales, &mut estimate)?;
         } else {
             // A conflict may itself keep the estimate from falling, but a coarse mesh must show it more clearly.
             self.check_multipliers(&scales, SETTLED.powi(4))?;
@@ -274,25 +284,35 @@ impl Estimator<'_> {
         Ok(())
     }
 
-    /// The worst miss of a condition that was not imposed, among those that the richer space meets no better.
-    fn check_spare_conditions(&self, scales: &Scales) -> Result<f64> {
-        let coarse = self.level.coarse.misses(&self.coarse.state, 1.0, scales)?;
-        let mut worst = 0.0_f64;
-        for (condition, miss) in self.level.rich.misses(&self.rich.state, 1.0, scales)? {
-            if miss < (1.0 - SETTLED) * coarse[&condition] {
-                continue;
-            }
-            if miss.is_nan() || miss > self.tolerance {
-                return Err(Failure::Undetermined(match condition {
-                    Condition::Stated(index) => {
-                        format!("`{}` conflicts with the other statements", self.problem.statements[index].text)
-                    }
-                    _ => "a condition inside a field's region needs a jump in the field or in its flux".into(),
-                }));
-            }
-            worst = worst.max(miss);
+    /// Counts the worst miss of a condition that was not imposed, among those that the richer space meets no better. Its
+    /// cells may only be too coarse, so it is a conflict once they have been refined twice in vain.
+    fn check_spare_conditions(&self, scales: &Scales, estimate: &mut Estimate) -> Result<()> {
+        let coarse = self.level.coarse.misses(&self.coarse.state, scales)?;
+        let has_fallen = |before: f64, now: f64| now < (1.0 - SETTLED) * before;
+        let lasting = self.level.rich.misses(&self.rich.state, scales)?.into_iter();
+        let lasting = lasting.filter(|(condition, miss)| !has_fallen(coarse[condition].mean(), miss.mean()));
+        let Some((condition, miss)) = lasting.max_by(|a, b| a.1.mean().abs().total_cmp(&b.1.mean().abs())) else {
+            return Ok(());
+        };
+        let size = miss.mean();
+        estimate.error = estimate.error.max(size);
+        if size <= self.tolerance {
+            return Ok(());
         }
-        Ok(worst)
+        if !size.is_finite() || self.misses.iter().nth_back(1).is_some_and(|&before| !has_fallen(before, size)) {
+            return Err(Failure::Undetermined(match condition {
+                Condition::Stated(index) => {
+                    format!("`{}` conflicts with the other statements", self.problem.statements[index].text)
+                }
+                _ => "a condition inside a field's region needs a jump in the field or in its flux".into(),
+            }));
+        }
+        estimate.miss = Some(size);
+        estimate.indicators.fill([0.0; 3]);
+        for (cell, part) in miss.faces.iter().flat_map(|(cells, part)| cells.iter().map(move |&cell| (cell, part))) {
+            estimate.indicators[cell][..self.level.mesh().dimension()].iter_mut().for_each(|own| *own += part);
+        }
+        Ok(())
     }
 }
 

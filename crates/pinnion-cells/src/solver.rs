@@ -58,6 +58,8 @@ pub struct Solver {
     unsettled: usize,
     /// The size of the correction before the last refinement, if that only raised the degree.
     before_raising: Option<f64>,
+    /// Those of conditions to spare that cells have been refined for.
+    misses: Vec<f64>,
     /// Of the outputs.
     history: History,
     /// For a problem with `modes`, which takes the place of Newton's method.
@@ -106,6 +108,7 @@ impl Solver {
             pseudo_time: PseudoTime::Unused,
             unsettled: 0,
             before_raising: None,
+            misses: Vec::new(),
             history: History::new(problem)?,
             spectrum,
             coarse: None,
@@ -145,6 +148,7 @@ impl Solver {
         state[self.level.rich.border()].iter_mut().zip(unknowns).for_each(|(own, value)| *own = *value);
         self.best = (state, 1.0);
         self.earlier = None;
+        self.misses.clear();
         self.history.clear();
         self.coarse = None;
         self.estimate = None;
@@ -181,9 +185,19 @@ impl Solver {
         let is_linear = newton.is_linear;
         self.flops += rich.flops;
         let earlier = self.earlier.map(|correction| Earlier { state: &self.best.0, correction });
-        let mut estimate =
-            Estimator { problem, tolerance, level, coarse, rich: &rich, mode: &mode, is_linear, earlier, stop }
-                .estimate()?;
+        let mut estimate = Estimator {
+            problem,
+            tolerance,
+            level,
+            coarse,
+            rich: &rich,
+            mode: &mode,
+            is_linear,
+            earlier,
+            misses: &self.misses,
+            stop,
+        }
+        .estimate()?;
         if coarse.continuation < 1.0 || self.stages.len() > 1 {
             if largest(&estimate.corrections) < RESOLVED {
                 if self.pseudo_time != PseudoTime::Unused {
@@ -262,6 +276,7 @@ impl Solver {
         let level = self.mesher.refined(&self.level, splits, degree, &mut self.stages[0], stop)?;
         self.best.0 = level.inherited(&self.level, &self.best.0);
         self.spectrum.iter_mut().for_each(|spectrum| spectrum.inherit(&level, &self.level));
+        self.misses.extend(self.estimate.as_ref().and_then(|own| own.miss));
         self.before_raising = self.estimate.as_ref().filter(|_| splits.is_empty()).map(|own| largest(&own.corrections));
         self.earlier = self.estimate.take().filter(|own| own.doubt.is_none()).map(|own| largest(&own.corrections));
         self.coarse = None;

@@ -65,6 +65,7 @@ const PREFIXED: &[(&str, f64, &str)] = &[
 /// The others, but for those of time.
 const UNPREFIXED: &[(&str, f64, &str)] = &[
     ("deg °", std::f64::consts::PI / 180.0, "1"),
+    ("rpm", 360.0, "deg/min"),
     ("%", 0.01, "1"),
     ("ppm", 1e-6, "1"),
     ("atm", 101_325.0, "Pa"),
@@ -334,6 +335,7 @@ mod tests {
             ("mg/L", 1e-3, "kg/m^3"),
             ("MPa*m^(1/2)", 1e6, "Pa*m^0.5"),
             ("psi", 6_894.757_293_168, "Pa"),
+            ("rpm", std::f64::consts::TAU / 60.0, "rad/s"),
             ("hPa", 100.0, "Pa"),
             ("pF/m", 1e-12, "F/m"),
             ("degC", 274.15, "K"),

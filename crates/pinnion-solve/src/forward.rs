@@ -28,6 +28,8 @@ pub(crate) struct Forward {
     /// Why the error is not known, as a clause.
     pub doubt: Option<String>,
     pub outputs: Vec<Reading>,
+    /// How much a steady one amplifies its weakest mode.
+    pub gain: Option<f64>,
     /// How long it took, if it has met its tolerance.
     pub seconds: f64,
     discretisation: Discretisation,
@@ -163,7 +165,8 @@ impl Forward {
             let marched = marcher.pass(stop)?;
             let (space, error, outputs) = judged(problem, &marched, tolerance);
             let discretisation = Discretisation::Marched(marched.schedule);
-            *best = Some(Self { space, error, doubt: marched.doubt, outputs, seconds: 0.0, discretisation });
+            *best =
+                Some(Self { space, error, doubt: marched.doubt, outputs, gain: None, seconds: 0.0, discretisation });
             if error <= tolerance {
                 return Ok(());
             }
@@ -199,6 +202,7 @@ impl Forward {
                 error: estimate.error,
                 doubt: estimate.doubt,
                 outputs: estimate.outputs,
+                gain: Some(estimate.gain),
                 seconds: 0.0,
                 discretisation,
             }

@@ -2,20 +2,17 @@
 //!
 //! Elements are evaluated in parallel and added in their own order, so the bits do not depend on the threads.
 
-use std::collections::BTreeMap;
-
 use pinnion_device::Gpu;
-use pinnion_lang::Symbol;
 use pinnion_sparse::block::{self, Kind};
 use rayon::prelude::*;
 
+use super::Space;
 use super::element::{Evaluation, LocalResidual, geometry};
-use super::{Scales, Space};
 use crate::device::Device;
 use crate::failure::{Failure, Result, Stop};
 use crate::kernels::{add_multiple, dot};
 use crate::linear::{Linearisation, Matrix, Room};
-use crate::weak::{Condition, Element, side_of};
+use crate::weak::Element;
 
 /// The elements that each thread takes before their sums are added.
 const BATCH: usize = 32;
@@ -135,38 +132,6 @@ impl Space {
             }
         }
         Ok(residual)
-    }
-
-    /// For each condition that some face has to spare, and so may not impose: by how much the corrected traces miss it,
-    /// as the relative change in the fields that would make that up.
-    pub fn misses(&self, state: &[f64], continuation: f64, scales: &Scales) -> Result<BTreeMap<Condition, f64>> {
-        let mut sums: BTreeMap<Condition, [f64; 2]> = BTreeMap::new();
-        for element in &self.model.elements {
-            let form = &element.form;
-            if form.conditions.len() <= form.corrections {
-                continue;
-            }
-            let evaluation = Evaluation::new(self, element, state, continuation)?;
-            let outputs = evaluation.whole();
-            let (misses, slopes) = outputs[form.tests.len()..].split_at(form.conditions.len());
-            let mut sizes = vec![vec![0.0; evaluation.weights().len()]; misses.len()];
-            for (&(row, variable), slope) in form.whole.slopes.iter().zip(slopes) {
-                if let (Some(row), Symbol::Field(term)) = (row.checked_sub(form.tests.len()), &form.inputs[variable]) {
-                    let change =
-                        scales.fields[side_of(term).1] / self.model.length.powi(term.derivative.order() as i32);
-                    sizes[row].iter_mut().zip(slope).for_each(|(size, slope)| *size += slope.abs() * change);
-                }
-            }
-            for ((&condition, misses), sizes) in form.conditions.iter().zip(misses).zip(sizes) {
-                let [missed, measure] = sums.entry(condition).or_default();
-                for ((miss, size), weight) in misses.iter().zip(sizes).zip(evaluation.weights()) {
-                    *missed += if *miss == 0.0 { 0.0 } else { weight * miss.abs() / size };
-                    *measure += weight;
-                }
-            }
-        }
-        sums.remove(&Condition::Closure);
-        Ok(sums.into_iter().map(|(condition, [missed, measure])| (condition, missed / measure)).collect())
     }
 }
 

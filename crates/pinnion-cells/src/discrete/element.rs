@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use faer::MatMut;
+use faer::{Mat, MatMut};
 use pinnion_cut::{Point, Rule};
 use pinnion_lang::{Derivative, Symbol, Tape};
 use pinnion_sparse::block::Pattern;
@@ -245,6 +245,34 @@ impl<'a> Evaluation<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The determinant of the conditions' slopes by δ at each point, with the penalties multiplied by a `factor`. There
+    /// are none if some conditions are to spare.
+    pub fn determinants(&self, factor: f64) -> Vec<f64> {
+        let Form { closure, corrections, conditions, inputs: symbols, .. } = self.form;
+        if *corrections == 0 || *corrections != conditions.len() {
+            return Vec::new();
+        }
+        let mut inputs = self.inputs.clone();
+        for (column, symbol) in inputs.iter_mut().zip(symbols) {
+            if matches!(*symbol, Symbol::Slot(slot) if matches!(Input::of_slot(slot), Input::Penalty(_) | Input::PeakPenalty(_)))
+            {
+                column.iter_mut().for_each(|penalty| *penalty *= factor);
+            }
+        }
+        let outputs =
+            closure.tape.evaluate_columns(&inputs.iter().map(Vec::as_slice).collect::<Vec<_>>(), self.points());
+        let at = |point: usize| {
+            let mut slopes = Mat::<f64>::zeros(*corrections, *corrections);
+            closure
+                .slopes
+                .iter()
+                .zip(&outputs[*corrections..])
+                .for_each(|(&entry, slope)| slopes[entry] = slope[point]);
+            slopes.determinant()
+        };
+        (0..self.points()).map(at).collect()
     }
 
     /// The local residual.

@@ -11,7 +11,7 @@ use super::norm::pooled;
 use super::{Scales, Space};
 use crate::failure::Result;
 use crate::kernels::largest;
-use crate::weak::Element;
+use crate::weak::{Condition, Element};
 
 /// Squared relative errors, by the axis across which the layer lies.
 struct Share {
@@ -32,6 +32,29 @@ impl Space {
             by_cell[cell].iter_mut().zip(squares).for_each(|(sum, square)| *sum += square);
         }
         Ok((largest(&pooled(self, &by_field)), by_cell))
+    }
+
+    /// For each cell and axis, how many points of its faces bind a mode that is too thin for it.
+    ///
+    /// A condition uₙ = βu binds one of thickness 1/β. Solving for δ divides by σ − β, and so takes that mode out of the
+    /// matrix unless the penalty σ is the larger. Then the sign is not that of far thinner cells.
+    pub fn surface_modes(&self) -> Result<Vec<[f64; 3]>> {
+        const FACTORS: [f64; 2] = [0.25, 1e12];
+        let state = vec![0.0; self.size()];
+        let mut counts = vec![[0.0; 3]; self.model.laws.len()];
+        let is_stated = |face: &&Element| face.form.conditions.iter().any(|own| matches!(own, Condition::Stated(_)));
+        for face in self.model.elements.iter().filter(is_stated) {
+            let evaluation = Evaluation::new(self, face, &state, 1.0)?;
+            let [own, thin] = FACTORS.map(|factor| evaluation.determinants(factor));
+            for (_, normal) in
+                own.iter().zip(thin).zip(evaluation.normals()).filter(|((own, thin), _)| *own * thin < 0.0)
+            {
+                for (cell, _) in &evaluation.blocks[..evaluation.sides.len()] {
+                    counts[*cell].iter_mut().zip(normal).for_each(|(count, part)| *count += part * part);
+                }
+            }
+        }
+        Ok(counts)
     }
 
     fn shares(&self, face: &Element, state: &[f64], continuation: f64, scales: &Scales) -> Result<Vec<Share>> {

@@ -11,6 +11,7 @@ mod norm;
 mod reference;
 mod rules;
 mod space;
+mod spare;
 mod subspaces;
 
 pub(crate) use basis::{Basis, shifted};

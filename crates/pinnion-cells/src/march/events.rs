@@ -115,6 +115,13 @@ pub(super) fn is_data(node: &Expr) -> bool {
     }
 }
 
+/// What data depends on, with time last, and the range of each of the others.
+pub(super) fn data_inputs(reduction: &Reduction) -> (Vec<Symbol>, Vec<Interval>) {
+    let axes = &reduction.steady.domain.axes()[..reduction.dimension()];
+    let inputs = (0..axes.len()).map(Symbol::Coordinate).chain([Symbol::Slot(Given::Time.slot())]);
+    (inputs.collect(), axes.iter().map(|axis| Interval { low: axis.low, high: axis.high }).collect())
+}
+
 /// Whether a node can have a feature that its operands lack.
 pub(super) fn is_suspect(node: &Expr) -> bool {
     !matches!(node.kind(), Kind::Binary(Binary::Add | Binary::Sub | Binary::Mul, ..))
@@ -163,9 +170,7 @@ pub(super) struct Peaks {
 
 impl Peaks {
     pub fn new(reduction: &Reduction) -> Self {
-        let axes = &reduction.steady.domain.axes()[..reduction.dimension()];
-        let inputs: Vec<Symbol> =
-            (0..axes.len()).map(Symbol::Coordinate).chain([Symbol::Slot(Given::Time.slot())]).collect();
+        let (inputs, ranges) = data_inputs(reduction);
         // A sum has no peak that its terms lack.
         let is_sum = |node: &Expr| {
             matches!(node.kind(), Kind::Binary(Binary::Add | Binary::Sub, ..)) || node.split_factor().1 != *node
@@ -174,11 +179,7 @@ impl Peaks {
             .into_iter()
             .filter(|node| !is_sum(node))
             .map(|node| (Tape::compile(&inputs, std::slice::from_ref(&node)), is_suspect(&node)));
-        Self {
-            tapes: tapes.collect(),
-            span: reduction.span(),
-            ranges: axes.iter().map(|axis| Interval { low: axis.low, high: axis.high }).collect(),
-        }
+        Self { tapes: tapes.collect(), span: reduction.span(), ranges }
     }
 
     /// A time between these, which rise, at which some data lies outside what they show by more than their own range,

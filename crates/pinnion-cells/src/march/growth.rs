@@ -1,4 +1,4 @@
-//! Modes that grow: from the factored Jacobians of a step to the fastest unstable eigenvalue.
+//! Modes that grow: from the factored Jacobians of a step to the unstable eigenvalues, and those that a step must follow.
 //!
 //! A long step of an L-stable method damps a growing mode, and no error shows while that mode is small. So Arnoldi's
 //! method runs on a step of backward Euler, whose eigenvalues θ = μ/(μ − λ) leave the disc |θ − ½| ≤ ½ where Re λ > 0.
@@ -17,6 +17,16 @@ const DIMENSIONS: [usize; 2] = [10, 40];
 const CERTAINTY: f64 = 10.0;
 /// A smaller θ may be that of a constraint, moved by rounding.
 const LEAST: f64 = 1e-3;
+/// An oscillation has died away after so many time constants. One of more radians than this over the span is let go.
+const LIFETIME: f64 = 30.0;
+const MOST_RADIANS: f64 = 3e4;
+
+/// Whether an oscillation is still there so long after the last jump, and can be followed over a span.
+///
+/// Frozen eigenvalues do not tell its fate where the Jacobian varies or a term reads the past, since either may pump it.
+pub(super) fn is_ringing(rate: c64, elapsed: f64, duration: f64) -> bool {
+    rate.im > -rate.re && -rate.re * elapsed < LIFETIME && rate.im * duration < MOST_RADIANS
+}
 
 /// The linearised equations.
 pub(super) struct Flow<'a> {
@@ -26,8 +36,8 @@ pub(super) struct Flow<'a> {
 }
 
 impl Flow<'_> {
-    /// The largest |λ| among the eigenvalues whose real part is above `slowest`, or zero.
-    pub fn fastest(&self, scales: &[f64], slowest: f64) -> Result<f64> {
+    /// The eigenvalues that are certain to grow, or all if the Krylov space is the whole space.
+    pub fn eigenvalues(&self, scales: &[f64]) -> Result<Vec<c64>> {
         let units = self.units(scales);
         let count = units.iter().filter(|&&unit| unit > 0.0).count();
         let dimension = if count <= DIMENSIONS[1] { count } else { DIMENSIONS[0] };
@@ -54,16 +64,18 @@ impl Flow<'_> {
         let size = basis.len();
         let square = hessenberg.submatrix(0, 0, size, size);
         let Some(eigen) = (size > 0 && square.is_all_finite()).then(|| square.eigen().ok()).flatten() else {
-            return Ok(0.0);
+            return Ok(Vec::new());
         };
-        let speed = |index: usize| {
+        let certain = |index: usize| {
             let value: c64 = eigen.S().column_vector()[index];
             let residual = left * eigen.U()[(size - 1, index)].norm() / eigen.U().col(index).norm_l2();
+            let is_growing = (value - 0.5).norm() - 0.5 > CERTAINTY * residual + 1e-6;
             let rate = self.factors.shift * (1.0 - value.inv());
-            let is_certain = value.norm() > LEAST && (value - 0.5).norm() - 0.5 > CERTAINTY * residual + 1e-6;
-            if is_certain && rate.re > slowest { rate.norm() } else { 0.0 }
+            let is_certain = is_growing || (dimension == count && residual < 1e-6);
+            (value.norm() > LEAST && is_certain)
+                .then(|| if is_growing { rate } else { c64::new(rate.re.min(0.0), rate.im) })
         };
-        Ok((0..size).map(speed).fold(0.0, f64::max))
+        Ok((0..size).filter_map(certain).collect())
     }
 
     /// The natural size of each entry of a state and of its derivatives. It is zero where the equations decide the entry.

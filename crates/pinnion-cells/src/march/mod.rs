@@ -37,6 +37,7 @@ mod indicators;
 mod initial;
 mod marcher;
 mod memory;
+mod modulation;
 mod nonlocal;
 mod pass;
 mod places;

@@ -6,6 +6,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use faer::c64;
+
 use super::cells::{Cells, Change, Role};
 use super::companion::{Companion, Difference, Taken, Task};
 use super::control::{Control, FIRST_TOLERANCE, Plan};
@@ -13,7 +15,9 @@ use super::echoes::Echoes;
 use super::events::{Peaks, Segment};
 use super::first_cells::{self, Moving};
 use super::forecast::Forecast;
+use super::growth::is_ringing;
 use super::indicators::{Exposure, Resolution, SPLIT, size, splits};
+use super::modulation::Modulation;
 use super::radau::reach;
 use super::recent::Recent;
 use super::reduction::Reduction;
@@ -89,6 +93,9 @@ pub(super) struct Pass<'a> {
     stop: Stop<'a>,
     pace: Pace,
     peaks: Peaks,
+    modulation: Modulation,
+    /// Whether it has no space, and a Jacobian that varies or a term that reads the past.
+    may_pump: bool,
     echoes: Echoes,
     moving: Option<Moving>,
     cells: Option<Cells<'a>>,
@@ -155,6 +162,9 @@ impl<'a> Pass<'a> {
             plan,
             stop,
             peaks: Peaks::new(reduction),
+            modulation: Modulation::new(reduction),
+            may_pump: reduction.dimension() == 0
+                && !(reduction.has_constant_jacobian() && reduction.problem.nonlocal.is_empty()),
             echoes: Echoes::new(reduction, &schedule.segments)?,
             moving: Moving::new(reduction),
             companion: Companion::new(companion, plan.has_growth),
@@ -235,6 +245,9 @@ impl<'a> Pass<'a> {
 
     /// Tries one step, and says whether its length was not to blame.
     fn step(&mut self, segment: &Segment, rejections: usize) -> Result<bool> {
+        let times = [self.time, (self.time + self.length).min(segment.end)];
+        let pumped = self.modulation.frequency(times, &self.answer.stepper.lumped());
+        self.length = self.length.min(self.following(c64::new(0.0, pumped)));
         self.resolve_moving_data((self.time + self.length).min(segment.end))?;
         self.settle(segment)?;
         let slab = self.slab(segment);
@@ -249,9 +262,12 @@ impl<'a> Pass<'a> {
             self.switch = Some(share * slab.length);
             return Ok(true);
         }
-        if let Some(rate) = self.answer.stepper.fastest_growth(self.control.scales())? {
-            self.longest = reach(self.schedule.method.stages - 1, self.plan.tolerance / 10.0) / rate;
-            self.tally.has_growth |= rate > 0.0;
+        if let Some(rates) = self.answer.stepper.eigenvalues(self.control.scales())? {
+            let grows = |rate: &c64| rate.re * duration > 1.0;
+            let rings = |rate: &c64| self.may_pump && is_ringing(*rate, self.time - self.jumped, duration);
+            let followed = rates.iter().filter(|rate| grows(rate) || rings(rate));
+            self.longest = followed.map(|&rate| self.following(rate)).fold(f64::INFINITY, f64::min);
+            self.tally.has_growth |= rates.iter().any(grows);
         }
         let stepper = &self.answer.stepper;
         let sizes = stepper.system.layout.sizes(&jets[0], &stepper.radau.weights);
@@ -308,6 +324,13 @@ impl<'a> Pass<'a> {
         }
         self.length = self.length.min(duration / LEAST_STEPS).min(self.longest);
         Ok(true)
+    }
+
+    /// The longest step with which the companion follows a mode of this eigenvalue. What it loses of an oscillation adds up
+    /// over the span, and must not wipe the mode out.
+    fn following(&self, rate: c64) -> f64 {
+        let radians = rate.im.abs() * self.reduction.duration();
+        reach(self.schedule.method.stages - 1, (self.plan.tolerance / 10.0).min(radians.recip())) / rate.norm()
     }
 
     /// The next step. It ends at a peak of the data that it would not see, and the last few of a segment are equal.

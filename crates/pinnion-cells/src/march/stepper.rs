@@ -145,6 +145,14 @@ impl<'a> Stepper<'a> {
         &self.state[0]
     }
 
+    /// The fields of time alone, followed by their rates at the end of the last step, or by zeros before the first.
+    pub fn lumped(&self) -> Vec<f64> {
+        let first = self.system.space.as_ref().map_or(0, |space| space.border().start);
+        let rows = first..first + self.reduction.lumped.len();
+        let rates = rows.clone().map(|row| self.trend.first().map_or(0.0, |rates| rates[row]));
+        self.state[0][rows].iter().copied().chain(rates).collect()
+    }
+
     pub fn restart(&mut self, state: Vec<Vec<f64>>) {
         self.state = state;
         self.trend.clear();
@@ -322,8 +330,8 @@ impl<'a> Stepper<'a> {
         ))
     }
 
-    /// The largest |λ| among the modes that grow, once for each set of factors. `scales` are those of the fields.
-    pub fn fastest_growth(&mut self, scales: &[f64]) -> Result<Option<f64>> {
+    /// Those of [`growth::Flow::eigenvalues`], once for each set of factors. `scales` are those of the fields.
+    pub fn eigenvalues(&mut self, scales: &[f64]) -> Result<Option<Vec<faer::c64>>> {
         let is_cheap = self.reduction.dimension() < 2;
         let (shift, steps) = self.examined;
         let is_due = |factors: &&Factors| is_cheap || steps >= EXAMINATION.0 || EXAMINATION.1 * factors.shift < shift;
@@ -333,7 +341,7 @@ impl<'a> Stepper<'a> {
         self.is_unexamined = false;
         self.examined = (factors.shift, 0);
         let flow = growth::Flow { layout: &self.system.layout, jacobians: &self.jacobians, factors };
-        flow.fastest(scales, self.reduction.duration().recip()).map(Some)
+        flow.eigenvalues(scales).map(Some)
     }
 
     fn stage(&self, jets: &Jets, index: usize) -> Jets {

@@ -135,7 +135,11 @@ impl Spectrum {
         let (mut estimate, judged) = comparison.estimate(self.modes.count, wanted, self.earlier.as_ref())?;
         let mut pairs = { rich }.pairs;
         let mut correction = Some(largest(&estimate.corrections));
-        if judged.len() < self.modes.count {
+        let surface = level.rich.surface_modes()?;
+        if largest(surface.as_flattened()) > 0.0 {
+            estimate.indicators = surface;
+            estimate.doubt = Some("a condition binds modes to the boundary that are too thin for the cells".into());
+        } else if judged.len() < self.modes.count {
             estimate.doubt = Some("two of its modes cannot be told apart".into());
         } else if estimate.error <= tolerance && judged.len() == wanted {
             next.search.wanted += GUARDS + self.modes.count / 2;

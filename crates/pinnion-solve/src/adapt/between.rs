@@ -1,4 +1,5 @@
-//! What may lie between the nodes of a sweep: in the data, before anything is solved, and in the residual afterwards.
+//! What may lie between the nodes of a sweep: in the data before anything is solved, and afterwards in the residual and
+//! in the gain of the weakest mode.
 
 use pinnion_lang::{Expr, Interval, Symbol};
 use pinnion_problem::Statement;
@@ -8,11 +9,12 @@ use crate::discretise::{CollocationProblem, Features, data_of};
 use crate::error::Result;
 use crate::estimate::sensitivity;
 use crate::space::{Nodes, Solution, tabulate};
+use crate::tuning;
 
 /// Data that varies by less than this share of its size is constant.
 const ROUNDING: f64 = 1e-12;
 
-/// Values of the parameters at which a sweep meets its statements worst.
+/// Values of the parameters at which a sweep may be wrong.
 pub(super) struct Suspect {
     pub parameters: Vec<f64>,
     /// The share of the range in which it is about as bad.
@@ -71,4 +73,36 @@ pub(super) fn suspect(collocation: &CollocationProblem, sweep: &Solution, axis: 
         found = Some((largest, Suspect { parameters, share: alike as f64 / medians.len() as f64 }));
     }
     Ok(found.map(|(_, suspect)| suspect))
+}
+
+/// The peaks of the gain along one parameter. A faint load shows in no residual, and at a resonance may still rule the answer.
+pub(super) struct Resonances<'a> {
+    pub tuning: &'a tuning::Sweep,
+    /// Values of the parameter in order, each with its gain.
+    pub samples: Vec<(f64, f64)>,
+}
+
+impl Resonances<'_> {
+    /// The middle of a gap beside a peak that is not resolved, and that gap's share of the range.
+    pub fn next(&self) -> Option<(f64, f64)> {
+        let Self { tuning, samples } = self;
+        let (last, range) = (samples.len().checked_sub(1)?, samples.last()?.0 - samples[0].0);
+        let beside_peak = |index: usize| {
+            let (before, after) = (samples[index.saturating_sub(1)], samples[last.min(index + 1)]);
+            let (value, gain) = samples[index];
+            let nearest = samples[index.saturating_sub(1).min(last.saturating_sub(2))..].iter().take(3);
+            let is_sharp = nearest.into_iter().any(|other| gain > tuning.level * other.1);
+            let other = if value - before.0 > after.0 - value { before.0 } else { after.0 };
+            let share = (value - other).abs() / range;
+            let is_peak = gain >= before.1 && gain >= after.1;
+            (is_peak && is_sharp && share > tuning.narrowest).then_some((value.midpoint(other), share))
+        };
+        (0..samples.len()).find_map(beside_peak)
+    }
+
+    pub fn add(&mut self, value: f64, gain: f64) {
+        if let Err(index) = self.samples.binary_search_by(|sample| sample.0.total_cmp(&value)) {
+            self.samples.insert(index, (value, gain));
+        }
+    }
 }

@@ -10,7 +10,7 @@ use pinnion_optim::vector::{add_scaled, plus_scaled};
 use pinnion_problem::Problem;
 use pinnion_problem::norm::{mean, root_mean_square, standard_deviation, worst};
 
-use super::between::{Suspect, suspect, unresolved};
+use super::between::{Resonances, Suspect, suspect, unresolved};
 use crate::discretise::CollocationProblem;
 use crate::estimate::{Probes, Record};
 use crate::forward::{self, Forward, error_of};
@@ -34,6 +34,8 @@ pub(crate) struct SweepFit<'a> {
 pub(super) struct Member {
     pub space: Space,
     pub error: f64,
+    /// That of its weakest mode, if it is steady.
+    pub gain: Option<f64>,
     /// Each visible field at the probes.
     pub values: Vec<Vec<f64>>,
 }
@@ -53,7 +55,7 @@ impl Member {
             [function, ..] => Failure::NotCovered(format!("at a draw of `{}`, {why}", function.name)),
         };
         let case = problem.at_parameters(parameters).ok_or_else(|| declined("a place is empty"))?;
-        let Forward { space, error, .. } =
+        let Forward { space, error, gain, .. } =
             Forward::solve(&case, accuracy, device, None, stop).map_err(|unmet| match unmet.cause {
                 Failure::Undetermined(why) => declined(&why),
                 cause => cause,
@@ -65,7 +67,7 @@ impl Member {
             solution.evaluate(case.domain.axes(), &[case.value_of(field)], &points).map(|mut columns| columns.remove(0))
         };
         let values: Result<_, _> = probes.iter().enumerate().map(values).collect();
-        Ok(Self { space, error, values: values.map_err(|_| Failure::NotFinite)? })
+        Ok(Self { space, error, gain, values: values.map_err(|_| Failure::NotFinite)? })
     }
 }
 
@@ -190,21 +192,32 @@ impl<'a> SweepFit<'a> {
             };
             (0..self.nodes.len()).map(along).sum::<f64>() + of_members
         };
-        // The tails know only the nodes. So it is solved once more where the residual is worst.
+        // The tails know only the nodes. So it is solved again where the residual is worst, and towards each resonance.
+        let weights = weights(&self.nodes);
+        let tail_at = |parameter: usize, Suspect { parameters, share }: &Suspect, mut misses: Vec<Vec<f64>>| {
+            let value = |symbol: &Symbol| {
+                if let Symbol::Coordinate(axis) = symbol { parameters[axis - self.nodes[0].axis] } else { f64::NAN }
+            };
+            for (weight, member) in weights.iter().map(|weight| weight.evaluate(value)).zip(&members) {
+                misses.iter_mut().zip(&member.values).for_each(|(misses, values)| add_scaled(misses, -weight, values));
+            }
+            ((parameter, self.nodes[parameter].panel_at(parameters[parameter])), share.sqrt() * relative(misses))
+        };
         for (parameter, nodes) in self.nodes.iter().enumerate() {
             if total(&tails) > self.goal {
                 break;
             }
-            let found = suspect(self.collocation, &solution, nodes.axis).map_err(|_| Failure::NotFinite)?;
-            let Some(Suspect { parameters, share }) = found else { continue };
-            let mut misses = self.solve(&parameters, stop)?.values;
-            let value = |symbol: &Symbol| {
-                if let Symbol::Coordinate(axis) = symbol { parameters[axis - self.nodes[0].axis] } else { f64::NAN }
-            };
-            for (weight, member) in weights(&self.nodes).iter().map(|weight| weight.evaluate(value)).zip(&members) {
-                misses.iter_mut().zip(&member.values).for_each(|(misses, values)| add_scaled(misses, -weight, values));
+            if let Some(found) = suspect(self.collocation, &solution, nodes.axis).map_err(|_| Failure::NotFinite)? {
+                tails.push(tail_at(parameter, &found, self.solve(&found.parameters, stop)?.values));
             }
-            tails.push(((parameter, nodes.panel_at(parameters[parameter])), share.sqrt() * relative(misses)));
+            let Some((line, mut resonances)) = self.gains_along(parameter, &cases, &members) else { continue };
+            while let Some((value, share)) = resonances.next().filter(|_| total(&tails) <= self.goal) {
+                let mut found = Suspect { parameters: line.clone(), share };
+                found.parameters[parameter] = value;
+                let member = self.solve(&found.parameters, stop)?;
+                resonances.add(value, member.gain.unwrap_or_default());
+                tails.push(tail_at(parameter, &found, member.values));
+            }
         }
         let error = total(&tails);
         if let Some(&((parameter, panel), _)) =
@@ -213,6 +226,24 @@ impl<'a> SweepFit<'a> {
             self.enrich(parameter, panel);
         }
         Ok((solution, error))
+    }
+
+    /// The parameters of the member with the greatest gain, and the gains of those that differ from it only in one.
+    fn gains_along(
+        &self,
+        parameter: usize,
+        cases: &[Vec<f64>],
+        members: &[&Member],
+    ) -> Option<(Vec<f64>, Resonances<'a>)> {
+        let gains: Vec<f64> = members.iter().map(|member| member.gain).collect::<Option<_>>()?;
+        let (line, _) = cases.iter().zip(&gains).max_by(|a, b| a.1.total_cmp(b.1))?;
+        let mut resonances = Resonances { tuning: &self.collocation.settings.tuning.sweep, samples: Vec::new() };
+        for (case, gain) in cases.iter().zip(gains) {
+            if (0..line.len()).all(|other| other == parameter || case[other] == line[other]) {
+                resonances.add(case[parameter], gain);
+            }
+        }
+        Some((line.clone(), resonances))
     }
 
     fn solve(&self, parameters: &[f64], stop: Stop) -> Result<Member, Failure> {

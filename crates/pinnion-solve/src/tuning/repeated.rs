@@ -147,6 +147,10 @@ constants! {
         missed: f64 = 0.02,
         /// A residual is about as bad as the worst if it is this share of that.
         alike: f64 = 0.25,
+        /// A resonance is resolved once the gains at three neighbouring values are within this factor.
+        level: f64 = 1.5,
+        /// Or once they are this share of the range apart.
+        narrowest: f64 = 1e-4,
     }
 }
 

@@ -44,7 +44,7 @@ pub struct Verdict {
 /// Converged means that an error from the error equation is within the tolerance, and that the answer does not let
 /// boundaries cross, read a table beyond its rows, or step over a peak in a function of its fields.
 pub(crate) fn verdict(problem: &pinnion_problem::Problem, settings: &Settings, outcome: Outcome) -> Result<Verdict> {
-    let Outcome { solution, ending, mut estimate, errors, mut inference, outputs, diagnosis } = outcome;
+    let Outcome { solution, ending, mut estimate, errors, mut inference, mut outputs, diagnosis } = outcome;
     let mut status = match (ending, &diagnosis) {
         (Ending::Stopped(stop), _) => stop.into(),
         (_, Diagnosis::Undetermined(_)) => Status::Undetermined,
@@ -62,6 +62,7 @@ pub(crate) fn verdict(problem: &pinnion_problem::Problem, settings: &Settings, o
         advice = advice.or_else(|| fits_noise(problem, &solution).then(|| NOISE.into()));
         status = if advice.is_some() { Status::Unconfirmed } else { status };
         estimate = estimate.filter(|_| advice.is_none());
+        outputs.iter_mut().filter(|_| advice.is_some()).for_each(|reading| reading.error = f64::INFINITY);
     }
     if status != Status::Undetermined {
         inference.unknowns.values_mut().for_each(|unknown| unknown.determined = status == Status::Converged);

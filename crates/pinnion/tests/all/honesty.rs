@@ -429,3 +429,105 @@ fn a_narrow_peak_in_a_delayed_value_is_not_stepped_over() {
     assert_unsolved(&model, Status::Unconfirmed, true_error(&model));
     assert!(advice(&model).contains("narrow peak"), "{}", advice(&model));
 }
+
+#[test]
+fn a_narrow_peak_in_an_integral_is_not_stepped_over() {
+    let model = solve(
+        "fields = ['u', 'v']\n\
+         equations = ['v_t = 0', 'u_t = cos(t) + exp(-((integral(v(t = s), s, 0, t) - a)/w)^2)/(w*sqrt(pi))']\n\
+         conditions = ['u = 0 at t = 0', 'v = 1 at t = 0']\ndomain.t = [0, 8]\ndefine = { a = 3.713, w = 1e-3 }\n\
+         exact.u = 'sin(t) + (1 + erf((t - a)/w))/2'",
+    );
+    assert_unsolved(&model, Status::Unconfirmed, true_error(&model));
+    assert!(advice(&model).contains("narrow peak"), "{}", advice(&model));
+}
+
+#[test]
+fn a_sweep_finds_a_resonance_whose_load_is_faint() {
+    let model = solve(
+        "fields = ['u']\nequations = ['-u_xx + c*u = (pi^2 + c)*cos(pi*x) + 1e-6']\nconditions = ['u_n = 0 on boundary']\n\
+         domain.x = [0, 1]\nparameters.p = [0, 1]\ndefine.c = '(p - 0.3713)^2 + 1e-7'\n\
+         exact.u = 'cos(pi*x) + 1e-6/c'\ntrain.tolerance = 1e-3",
+    );
+    assert_solved(&model, true_error(&model));
+    assert!((value(&model, [0.5, 0.3713]) - 10.0).abs() < 0.1);
+}
+
+#[test]
+fn parametric_resonance_grows_from_a_seed_below_the_tolerance() {
+    let model = solve(
+        "fields = ['u']\nequations = ['u_tt + Q*(u - t) = 0']\ndomain.t = [0, 1]\ntrain.tolerance = 3e-2\n\
+         conditions = ['u = 1e-9 at t = 0', 'u_t = 1 + 2*g*1e-9 at t = 0']\n\
+         define = { o = 10000, g = 21, Q = 'o^2 + 8*g*o*sin(o*t)*cos(o*t) - 4*g^2*cos(o*t)^4' }\n\
+         exact.u = 't + 1e-9*cos(o*t)*exp(g*(t + sin(2*o*t)/(2*o)))'",
+    );
+    assert_solved(&model, true_error(&model));
+}
+
+/// On an axis no condition is needed, so this one is checked and not imposed.
+#[test]
+fn coarse_cells_do_not_make_a_condition_conflict() {
+    let model = solve(
+        "fields = ['u']\nequations = ['diff(r*k*u_r, r)/r + diff(k*u_z, z) = 0']\ntrain.tolerance = 1e-2\n\
+         conditions = ['u = 0 at z = 0 or at r = 150', 'u_n = 0 at z = 200 or at r = 0', 'u = 100 elsewhere']\n\
+         domain.r = [0, 150]\ndomain.z = [0, 200]\ndefine.k = { void = 1, insulator = 6, else = 1 }\n\
+         shape = 'box - rectangle(0, 120, 12, 200) - rectangle(0, 110, 40, 120) - disk(62, 118, 10)'\n\
+         shapes.void = 'disk(14, 80, 2)'\n\
+         shapes.insulator = 'polygon(0,0, 25,0, 25,30, 55,28, 25,42, 25,70, 55,68, 25,82, 25,110, 0,110)'",
+    );
+    assert!(model.converged(), "{:?}", model.summary());
+}
+
+/// Each grows from 1e-8 beside a ramp, and all of its frozen eigenvalues are stable.
+#[test]
+fn an_angle_or_a_delay_pumps_a_faint_oscillation() {
+    let rotor = |diffusion: &str| {
+        format!(
+            "equations = ['a_t = 0.1 - 40*q + 2*(cos(2*angle)*p + sin(2*angle)*q){}', 'angle_t = 40',\n\
+             'b_t = 0.1 + 40*p + 2*(sin(2*angle)*p - cos(2*angle)*q){}']\n\
+             define = {{ p = 'a - t/10', q = 'b - t/10' }}\nexact.a = 't/10 + 1e-8*exp(2*t)*cos(40*t)'\n\
+             domain.t = [0, 10]\n",
+            diffusion.replace('u', "a"),
+            diffusion.replace('u', "b")
+        )
+    };
+    let start = "'a = 1e-8 at t = 0', 'b = 0 at t = 0', 'angle = 0 at t = 0'";
+    for text in [
+        rotor("") + &format!("fields = ['a', 'b', 'angle']\nconditions = [{start}]"),
+        rotor(" + u_xx")
+            + "fields = ['a', 'b', 'angle(t)']\ndomain.x = [0, 1]\n"
+            + &format!("conditions = [{start}, 'a_n = 0 on boundary', 'b_n = 0 on boundary']"),
+        "fields = ['u']\ndomain.t = [0, 40]\nexact.u = 't/10 + 1e-8*exp(t/2)*cos(w*t)'\n\
+         equations = ['u_tt + 2*(u_t - 0.1) + (w^2 - 1.25)*(u - t/10) = 3*w*exp(0.5)*if(t < 1, past, u(t = t - 1) - (t - 1)/10)']\n\
+         conditions = ['u = 1e-8 at t = 0', 'u_t = 0.1 + 0.5e-8 at t = 0']\n\
+         define = { w = '2*pi*20.75', past = '1e-8*exp((t - 1)/2)*cos(w*(t - 1))' }"
+            .into(),
+    ] {
+        let model = solve(&format!("{text}\ntrain.tolerance = 1e-2"));
+        assert_solved(&model, true_error(&model));
+    }
+}
+
+#[test]
+fn a_switch_that_the_state_only_grazes_is_thrown() {
+    for level in [0.999, 0.99999, 1.0 - 1e-7_f64] {
+        let model = solve(&format!(
+            "fields = ['u', 'q']\nequations = ['u_tt = -u', 'q_t = 0.01 + if(u > {level}, 100, 0)']\ndomain.t = [0, 6]\n\
+             conditions = ['u = 0 at t = 0', 'u_t = 1 at t = 0', 'q = 0 at t = 0']\ntrain.tolerance = 1e-2\n\
+             exact.q = '0.01*t + 100*min(max(t - asin({level}), 0), 2*acos({level}))'"
+        ));
+        assert_solved(&model, true_error(&model));
+    }
+}
+
+#[test]
+fn modes_that_a_condition_binds_to_the_boundary_are_the_lowest() {
+    let model = solve(
+        "fields = ['u']\nequations = ['-laplace(u) = lam*u']\nconditions = ['u_n = 300*u at x = 0', 'u_n = 0 elsewhere']\n\
+         modes.lam = 3\ndomain = { x = [0, 1], y = [0, 1] }\ntrain.tolerance = 1e-3",
+    );
+    let modes = &model.summary().modes;
+    let error = |(index, got): (usize, &f64)| (got / ((index as f64 * PI).powi(2) - 9e4) - 1.0).abs();
+    assert_eq!(modes.len(), 3);
+    assert_solved(&model, modes.iter().enumerate().map(error).fold(0.0, f64::max));
+}
