@@ -9,9 +9,12 @@ use pinnion_lang::{Expr, Symbol, Tape};
 use pinnion_problem::{Inner, Nonlocal, Sample};
 
 use super::events::Segment;
+use super::nonlocal::at_present;
 use super::reduction::Reduction;
+use super::slots::Given;
 use super::trajectory::Step;
 use crate::failure::{Result, not_covered};
+use crate::kernels::sum;
 
 /// How often a jump that is smoothed is followed, and the most returns of one.
 const GENERATIONS: usize = 4;
@@ -26,6 +29,8 @@ const SIMULTANEOUS: f64 = 1e-9;
 pub(super) struct Echoes {
     /// Each from a time to the earlier one that is read then.
     delays: Vec<Tape>,
+    /// The same from a time and the fields of time alone, for delays that depend on those.
+    drifting: Vec<Tape>,
     /// The times at which jumps and kinks return, in order.
     returns: Vec<f64>,
     span: [f64; 2],
@@ -65,7 +70,16 @@ impl Echoes {
             at_points.flat_map(|term: &Nonlocal| &term.samples).filter(|own| !own.stays(reduction.time)).collect();
         let is_highest =
             |Sample { term, .. }: &&Sample| term.derivative.order_along(reduction.time) >= reduction.orders[term.field];
+        let lumped = (0..reduction.lumped.len()).map(Symbol::Unknown);
+        let inputs: Vec<Symbol> = [Symbol::Slot(Given::Time.slot())].into_iter().chain(lumped).collect();
+        let mut drifting = Vec::new();
+        for term in reduction.problem.nonlocal.iter().filter(|term| term.path.is_none()) {
+            let read = |own: &Sample| at_present(term, &own.at[reduction.time], reduction.time, &reduction.lumped);
+            let of_state = term.samples.iter().filter_map(read).filter(Expr::is_trained);
+            drifting.extend(of_state.map(|own| Tape::compile(&inputs, &[own])));
+        }
         let mut echoes = Self {
+            drifting,
             delays: delays.iter().map(compile).collect(),
             returns: Vec::new(),
             span: reduction.span(),
@@ -88,7 +102,7 @@ impl Echoes {
         for _ in 0..if self.is_neutral { MOST_RETURNS } else { GENERATIONS } {
             let of_source = |source: f64| {
                 let range = [source, self.span[1]];
-                self.delays.iter().filter_map(move |delay| when_read(delay, source, range))
+                self.delays.iter().filter_map(move |delay| when_read(&|time| delay.evaluate(&[time])[0], source, range))
             };
             // A delay that vanishes, as t/2 does at the start, returns a jump at once.
             let later = |&source: &f64| of_source(source).filter(move |&own| own > source + gap);
@@ -107,25 +121,36 @@ impl Echoes {
         Ok(())
     }
 
-    /// The length of a step from `start`, which is at most that given. `steps` are those so far.
-    pub fn shortened(&self, start: f64, length: f64, steps: &[Arc<Step>]) -> f64 {
+    /// The length of a step from `start`, which is at most that given. `steps` are those so far, and `lumped` has the
+    /// fields of time alone and then their rates.
+    pub fn shortened(&self, start: f64, length: f64, steps: &[Arc<Step>], lumped: &[f64]) -> f64 {
         let duration = self.span[1] - self.span[0];
         let within = [start + SIMULTANEOUS * duration, start + length - SIMULTANEOUS * duration];
         let next = self.returns.get(self.returns.partition_point(|&own| own < within[0])).copied();
-        let of_delay = |delay: &Tape| {
-            let read = delay.evaluate(&[start])[0];
-            let last = steps.get(steps.partition_point(|step| step.start <= read) + STEPS_READ - 1);
-            let caught_up = when_read(delay, start, within).map(|end| end.max(start + SHORT_DELAY * duration));
-            [last.and_then(|step| when_read(delay, step.start, within)), caught_up]
+        let full = |delay: &dyn Fn(f64) -> f64| {
+            let read = delay(start);
+            when_read(
+                delay,
+                steps.get(steps.partition_point(|step| step.start <= read) + STEPS_READ - 1)?.start,
+                within,
+            )
         };
-        let ends = self.delays.iter().flat_map(of_delay).flatten().chain(next).filter(|&end| end < within[1]);
+        let of_delay = |delay: &Tape| {
+            let delay = |time: f64| delay.evaluate(&[time])[0];
+            [full(&delay), when_read(&delay, start, within).map(|end| end.max(start + SHORT_DELAY * duration))]
+        };
+        let (values, rates) = lumped.split_at(lumped.len() / 2);
+        let of_drifting =
+            |delay: &Tape| full(&|time| delay.evaluate(&[&[time], &sum(values, time - start, rates)[..]].concat())[0]);
+        let ends = self.delays.iter().flat_map(of_delay).chain(self.drifting.iter().map(of_drifting)).flatten();
+        let ends = ends.chain(next).filter(|&end| end < within[1]);
         ends.fold(length, |length, end| length.min(end - start))
     }
 }
 
 /// The last time in a range at which a delay reads no later than `source`, if it does read later within that.
-fn when_read(delay: &Tape, source: f64, [mut low, mut high]: [f64; 2]) -> Option<f64> {
-    let is_after = |time: f64| delay.evaluate(&[time])[0] > source;
+fn when_read(delay: &dyn Fn(f64) -> f64, source: f64, [mut low, mut high]: [f64; 2]) -> Option<f64> {
+    let is_after = |time: f64| delay(time) > source;
     if low >= high || is_after(low) || !is_after(high) {
         return None;
     }

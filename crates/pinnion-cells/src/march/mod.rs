@@ -55,6 +55,7 @@ mod system;
 mod tables;
 mod tally;
 mod trajectory;
+mod turns;
 mod unbounded;
 mod windows;
 

@@ -2,7 +2,7 @@
 
 use pinnion_geometry::AxisKind;
 use pinnion_lang::{Derivative, Expr, FieldTerm, Symbol};
-use pinnion_problem::{Field, Nonlocal, Problem, Role, Sample, Statement};
+use pinnion_problem::{Field, Inner, Nonlocal, Problem, Role, Sample, Statement};
 
 use super::slots::Given;
 
@@ -46,6 +46,19 @@ pub(super) fn varies_in_space<'a>(term: &'a Nonlocal, time: usize) -> bool {
     let read = |sample: &'a Sample| sample.term.arguments.iter().map(|axis| &sample.at[axis]);
     let of_path = term.path.iter().flat_map(|path| path.bounds.iter().chain(&path.breaks));
     term.samples.iter().flat_map(read).chain(of_path).chain([&term.value]).any(is_of_space)
+}
+
+/// An expression of a term in the present time and the present values of the `lumped` fields, if it has nothing else.
+pub(super) fn at_present(term: &Nonlocal, expr: &Expr, time: usize, lumped: &[usize]) -> Option<Expr> {
+    let present = |symbol: &Symbol| match Inner::of(symbol) {
+        Some(Inner::Sample(index)) => {
+            let FieldTerm { field, derivative, .. } = &term.samples[index].term;
+            let position = lumped.iter().position(|own| own == field && derivative.order() == 0)?;
+            Some(Expr::symbol(Symbol::Unknown(position)))
+        }
+        _ => (*symbol == Symbol::Coordinate(time)).then(|| Given::Time.expr()),
+    };
+    expr.symbols().iter().all(|symbol| present(symbol).is_some()).then(|| expr.substitute(present))
 }
 
 /// The problem without its stand-ins. Each is a given number, to which an equation adds its local model.

@@ -338,7 +338,8 @@ impl<'a> Pass<'a> {
         let left = segment.end - self.time;
         let count = (left / self.length - 0.05).ceil().max(1.0);
         let length = (if count <= 4.0 { left / count } else { self.length }).min(self.switch.unwrap_or(f64::INFINITY));
-        let length = self.echoes.shortened(self.time, length, &self.answer.trajectory.steps);
+        let length =
+            self.echoes.shortened(self.time, length, &self.answer.trajectory.steps, &self.answer.stepper.lumped());
         let mut slab = Slab { start: self.time, length, latest: segment.end, impulses: Vec::new() };
         if let Some(peak) = self.peaks.hidden(&[vec![self.time], slab.times(&self.answer.stepper.radau)].concat()) {
             slab.length = (peak - self.time).max(self.pace.least * self.reduction.duration()).min(length);

@@ -1,13 +1,15 @@
 //! Switches that the state decides: from the stages of a step to the instant at which a field of time alone, or its past,
-//! makes an operation change its rule. Before the first stage or between two, such a switch would show in neither solution.
+//! makes an operation change its rule, or a smooth function leap. Before the first stage or between two, that would show in
+//! neither solution.
 
-use pinnion_lang::{Expr, Interval, Symbol, Tape};
-use pinnion_problem::Statement;
+use pinnion_lang::{Binary, Expr, Interval, Kind, Symbol, Tape, Unary};
+use pinnion_problem::{Nonlocal, Statement};
 
 use super::events::Switch;
-use super::nonlocal::varies_in_space;
+use super::nonlocal::{at_present, varies_in_space};
 use super::reduction::Reduction;
 use super::slots::Given;
+use super::turns::{Course, Turn};
 
 /// Steps of these shares of the span may cross a kink, and a jump.
 pub(super) const BRIEF: [f64; 2] = [1e-8, 1e-12];
@@ -18,14 +20,17 @@ const WAVERING: f64 = 1e-13;
 
 /// The most bisections between two stages, and the share of that time to which they close in.
 const BISECTIONS: (usize, f64) = (256, 1e-6);
-/// Turning points are sought among so many points of a step, and closed in on by so many golden sections.
-const TURNING: (usize, usize) = (16, 24);
+/// A function leaps before the first stage if that holds this share of its change over the step, and the second share of
+/// the largest value that it has had.
+const LEAP: [f64; 2] = [0.9, 1e-3];
 
+/// A switch, or else a smooth function.
 struct Watched {
-    switch: Switch,
+    switch: Option<Switch>,
+    /// Its argument, and then a smooth function's value.
     tape: Tape,
     inputs: Vec<Symbol>,
-    /// The largest that its argument has been.
+    /// The largest that the last of those has been.
     peak: f64,
 }
 
@@ -34,7 +39,12 @@ pub(super) struct Switches {
     duration: f64,
 }
 
+fn is_recalled(symbol: &Symbol) -> bool {
+    matches!(Given::of(symbol), Some(Given::Recalled(_)))
+}
+
 impl Switches {
+    /// Those within an integral over the past count too, since its rule takes each earlier step to be smooth.
     pub fn new(reduction: &Reduction) -> Self {
         let is_lumped = |symbol: &Symbol| match Given::of(symbol) {
             Some(Given::Rate(field, _)) => reduction.lumped.contains(&field),
@@ -42,19 +52,36 @@ impl Switches {
             Some(Given::Time | Given::Marker | Given::Gain(_)) => true,
             _ => matches!(symbol, Symbol::Unknown(_)),
         };
-        let watch = |switch: Switch| {
-            let (tape, inputs) = Tape::over_own_symbols(std::slice::from_ref(&switch.argument));
-            let is_recalled = |symbol: &Symbol| matches!(Given::of(symbol), Some(Given::Recalled(_)));
-            let is_of_state = switch.argument.is_trained() || inputs.iter().any(is_recalled);
+        let watch = |node: &Expr| {
+            let switch = Switch::of(node);
+            let outputs = match (&switch, node.kind()) {
+                (Some(switch), _) => vec![switch.argument.clone()],
+                (_, Kind::Unary(Unary::Neg | Unary::Sin | Unary::Cos, _)) => return None,
+                (_, Kind::Unary(_, own) | Kind::Binary(Binary::Div, _, own) | Kind::Binary(Binary::Pow, own, _)) => {
+                    vec![own.clone(), node.clone()]
+                }
+                _ => return None,
+            };
+            let (tape, inputs) = Tape::over_own_symbols(&outputs);
+            let is_of_state = outputs[0].is_trained() || outputs[0].symbols().iter().any(is_recalled);
             (is_of_state && inputs.iter().all(is_lumped)).then_some(Watched { switch, tape, inputs, peak: 0.0 })
         };
-        let roots: Vec<Expr> = reduction.steady.statements.iter().flat_map(Statement::expressions).cloned().collect();
-        let watched = Expr::nodes(&roots).iter().filter_map(Switch::of).filter_map(watch).collect();
-        Self { watched, duration: reduction.duration() }
+        let within = |term: &Nonlocal| {
+            let nodes = Expr::nodes(std::slice::from_ref(&term.value));
+            nodes
+                .iter()
+                .filter_map(|node| at_present(term, node, reduction.time, &reduction.lumped))
+                .collect::<Vec<_>>()
+        };
+        let integrals = reduction.problem.nonlocal.iter().filter(|term| term.path.is_some());
+        let stated = reduction.steady.statements.iter().flat_map(Statement::expressions).cloned();
+        let roots: Vec<Expr> = stated.chain(integrals.flat_map(within)).collect();
+        Self { watched: Expr::nodes(&roots).iter().filter_map(watch).collect(), duration: reduction.duration() }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.watched.is_empty()
+    /// Whether any needs the nonlocal terms.
+    pub fn reads_past(&self) -> bool {
+        self.watched.iter().flat_map(|own| &own.inputs).any(is_recalled)
     }
 
     /// The share of a step of some `length` at which it should end, if it crosses a switch and is not brief. `nodes` are
@@ -62,23 +89,51 @@ impl Switches {
     pub fn first(&mut self, length: f64, nodes: &[f64], value: impl Fn(&Symbol, usize) -> f64) -> Option<f64> {
         let (duration, shares) = (self.duration, [&[0.0], nodes].concat());
         let crossing = |Watched { switch, tape, inputs, peak }: &mut Watched| {
-            let brief = BRIEF[usize::from(switch.jumps)] * duration / length;
+            let brief = BRIEF[usize::from(switch.as_ref().is_some_and(|own| own.jumps))] * duration / length;
             let at = |node: usize| inputs.iter().map(|symbol| value(symbol, node)).collect::<Vec<_>>();
-            let values: Vec<Vec<f64>> = (0..=nodes.len()).map(at).collect();
-            *peak = peak.max(tape.evaluate(&values[0])[0].abs());
-            if brief >= 1.0 - SHORT {
-                return None;
-            }
-            let least = WAVERING * *peak;
-            let between = |before: usize| {
-                let from = shares[before];
-                Some(from + on_chord(switch, tape, &values[before..], least)? * (shares[before + 1] - from))
+            let course = Course { shares: &shares, values: (0..shares.len()).map(at).collect() };
+            *peak = peak.max(tape.evaluate(&course.values[0]).pop()?.abs());
+            let share = match switch {
+                _ if brief >= 1.0 - SHORT => None,
+                Some(switch) => thrown(switch, tape, &course, WAVERING * *peak),
+                None => leap(tape, &course, *peak),
             };
-            let found = [(0..nodes.len()).find_map(between), at_turn(switch, tape, &shares, &values, least)];
-            Some(((1.0 - SHORT) * found.into_iter().flatten().reduce(f64::min)?).max(brief))
+            Some(((1.0 - SHORT) * share?).max(brief))
         };
         self.watched.iter_mut().filter_map(crossing).reduce(f64::min)
     }
+}
+
+/// The first share of a step at which a switch has changed its rule, or its argument turns back and may have. The argument
+/// must have moved by more than `least`.
+fn thrown(switch: &Switch, tape: &Tape, course: &Course, least: f64) -> Option<f64> {
+    let between = |(before, ends): (usize, &[f64])| {
+        Some(ends[0] + on_chord(switch, tape, &course.values[before..], least)? * (ends[1] - ends[0]))
+    };
+    let start = tape.evaluate(&course.values[0])[0];
+    let may_throw = |turn: &Turn| {
+        let arguments = turn.values.each_ref().map(|own| tape.evaluate(own)[0]);
+        // The start may lie just beyond a threshold, so only a change in the direction of the turn counts.
+        let is_thrown =
+            |&own: &f64| switch.rule(own) != switch.rule(start) && (own - start) * (arguments[0] - start) > 0.0;
+        (arguments[0] - start).abs() > least && arguments.iter().any(is_thrown)
+    };
+    let at_turn = course.turns(tape).find(may_throw).map(|turn| turn.share);
+    course.shares.windows(2).enumerate().find_map(between).into_iter().chain(at_turn).reduce(f64::min)
+}
+
+/// The first share of a step at which a smooth function leaps where the stages do not see it: before the first, or where its
+/// argument turns back.
+fn leap(tape: &Tape, course: &Course, peak: f64) -> Option<f64> {
+    let value = |inputs: &Vec<f64>| tape.evaluate(inputs)[1];
+    let values: Vec<f64> = course.values.iter().map(value).collect();
+    let Interval { low, high } = Interval::spanning(values.iter().copied());
+    if (values[1] - values[0]).abs() > (LEAP[0] * (high - low)).max(LEAP[1] * peak) {
+        return Some(course.shares[1]);
+    }
+    let slack = (high - low).max(LEAP[1] * peak);
+    let is_hidden = |turn: &Turn| turn.values.iter().map(value).any(|own| own > high + slack || own < low - slack);
+    course.turns(tape).find(is_hidden).map(|turn| turn.share)
 }
 
 /// The first share of the way between two `ends` of its inputs at which a switch has changed its rule, even if it changes
@@ -108,38 +163,4 @@ fn on_chord(switch: &Switch, tape: &Tape, ends: &[Vec<f64>], least: f64) -> Opti
         pending.push((low, middle));
     }
     found
-}
-
-/// The first share of a step at which the argument turns back, and may have changed the rule by then. No chord shows that.
-/// The inputs follow the polynomial through their `values`, which is in doubt by its distance from that of the stages alone.
-fn at_turn(switch: &Switch, tape: &Tape, shares: &[f64], values: &[Vec<f64>], least: f64) -> Option<f64> {
-    let through = |first: usize, share: f64| {
-        let mut inputs = values[0].clone();
-        for (node, own) in values.iter().enumerate().skip(first) {
-            let others = shares.iter().enumerate().skip(first).filter(|other| other.0 != node);
-            let weight: f64 = others.map(|(_, other)| (share - other) / (shares[node] - other)).product();
-            inputs
-                .iter_mut()
-                .zip(own.iter().zip(&values[0]))
-                .for_each(|(sum, (own, start))| *sum += weight * (own - start));
-        }
-        tape.evaluate(&inputs)[0]
-    };
-    let spacing = 1.0 / TURNING.0 as f64;
-    // The curve goes on a little beyond the step, so that a turn near an end shows too.
-    let samples: Vec<f64> = (0..TURNING.0 + 3).map(|index| through(0, (index as f64 - 1.0) * spacing)).collect();
-    let start = samples[1];
-    let is_changed = |value: f64| switch.rule(value) != switch.rule(start);
-    samples.windows(3).enumerate().find_map(|(index, three)| {
-        let rise = three[1] - three[0];
-        let narrow = |[low, high]: [f64; 2], _| {
-            let [left, right] = [0.382, 0.618].map(|part| low + part * (high - low));
-            if rise * (through(0, left) - through(0, right)) > 0.0 { [low, right] } else { [left, high] }
-        };
-        let bracket = [-1.0, 1.0].map(|side| ((index as f64 + side) * spacing).clamp(0.0, 1.0));
-        let [low, high] = (rise * (three[2] - three[1]) < 0.0).then(|| (0..TURNING.1).fold(bracket, narrow))?;
-        let (share, value) = (low.midpoint(high), through(0, low.midpoint(high)));
-        let farthest = value + rise.signum() * (value - through(1, share)).abs();
-        (low > 0.0 && high < 1.0 && (value - start).abs() > least && is_changed(farthest)).then_some(share)
-    })
 }

@@ -6,6 +6,9 @@ use pinnion_problem::Problem;
 use crate::kernels::GAUSS;
 use crate::side::moved_inside;
 
+/// A batch has at least so many nodes, since each call of the fields has a cost of its own.
+const BATCH_NODES: usize = 1024;
+
 /// A rule over a place in space and time, with about `order` nodes along each direction. It is cut at the `instants`.
 pub fn rule(problem: &Problem, sampler: &Sampler, order: usize, instants: &[f64]) -> Quadrature {
     let mut rule = Quadrature::default();
@@ -62,13 +65,16 @@ impl Nodes {
         Self { space, time: Some((axis, ends)), is_product }
     }
 
-    /// The nodes and weights, for one interval of time after another.
+    /// The nodes and weights, for some intervals of time after others.
     pub fn batches(&self) -> impl Iterator<Item = Quadrature> {
         let steady = self.time.is_none().then(|| self.space.clone());
-        let intervals = self.time.iter().flat_map(|(axis, ends)| ends.windows(2).map(move |ends| (*axis, ends)));
-        steady.into_iter().chain(intervals.map(|(axis, ends)| {
+        let count = BATCH_NODES.div_ceil(GAUSS.len() * self.space.weights.len().max(1));
+        let groups = self.time.iter().flat_map(move |(axis, ends)| {
+            (0..ends.len() - 1).step_by(count).map(move |first| (*axis, ends[first..].windows(2).take(count)))
+        });
+        steady.into_iter().chain(groups.map(|(axis, intervals)| {
             let mut batch = Quadrature::default();
-            for (node, weight) in GAUSS {
+            for (ends, (node, weight)) in intervals.flat_map(|ends| GAUSS.map(|own| (ends, own))) {
                 let mut points: Points = self.space.points.clone();
                 points.coordinates[axis].fill(ends[0] + node * (ends[1] - ends[0]));
                 batch.points.append(&points);

@@ -59,7 +59,7 @@ impl CellsTask<'_> {
                 .transpose()?;
             Ok(solver)
         };
-        let solver = match run.polled(settings.tuning.continuation.cells_time_share, begin) {
+        let solver = match run.polled(self.collocation.cells_time_share(), begin) {
             Ok(solver) => solver,
             Err(failure) => return CellsOutcome { ending: Err(failure), answer: None },
         };
@@ -73,7 +73,7 @@ impl CellFit<'_, '_> {
     /// The share of the time limit that cells may use. The rest is kept for networks.
     fn time_share(&self) -> f64 {
         let is_last_word = self.answer.as_ref().is_some_and(|(_, estimate)| self.task.is_last_word(estimate));
-        if is_last_word { 1.0 } else { self.task.collocation.tuning().continuation.cells_time_share }
+        if is_last_word { 1.0 } else { self.task.collocation.cells_time_share() }
     }
 
     fn cells(&self, estimate: &Estimate) -> Cells {

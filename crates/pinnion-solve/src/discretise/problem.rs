@@ -81,6 +81,11 @@ impl<'a> CollocationProblem<'a> {
         Self { settings, ..self.clone() }
     }
 
+    /// The share of the time limit that cells may use. The rest is kept for networks, if those could take over.
+    pub(crate) fn cells_time_share(&self) -> f64 {
+        if self.check_suits_networks().is_ok() { self.tuning().continuation.cells_time_share } else { 1.0 }
+    }
+
     /// Refuses a problem of which residuals at points would lose a part.
     pub fn check_suits_networks(&self) -> Result<()> {
         if let Some(reason) = self.problem.nonlocal.iter().find_map(nonlocal::obstacle) {

@@ -82,14 +82,20 @@ fn peaks(
     settings: &Settings,
     solution: &Solution,
 ) -> Result<Vec<Vec<Peak>>> {
+    let nodes = Expr::nodes(std::slice::from_ref(expr)).into_iter();
+    let nodes: Vec<Expr> = nodes.filter(|node| sampler.dimension() > 0 && can_peak(node)).collect();
+    if nodes.is_empty() {
+        return Ok(Vec::new());
+    }
+    let points = sampler.draw_evenly(settings.tuning.checks.points, 0);
+    let columns = stand_ins::evaluate(problem, solution, &nodes, &points)?;
     let mut found = Vec::new();
-    for node in
-        Expr::nodes(std::slice::from_ref(expr)).into_iter().filter(|node| sampler.dimension() > 0 && can_peak(node))
-    {
+    for (node, values) in nodes.into_iter().zip(columns) {
         let (tape, symbols) = Tape::over_own_symbols(&[node]);
         let inputs: Vec<Expr> = symbols.into_iter().map(Expr::symbol).collect();
         let search = Search { tape, inputs, problem, solution };
-        let mut peaks = search.peaks(&sampler.draw_evenly(settings.tuning.checks.segments + 1, 0), settings)?;
+        let corners = sampler.draw_evenly(settings.tuning.checks.segments + 1, 0);
+        let mut peaks = search.peaks(&corners, (&points, &values), settings)?;
         peaks.retain(|peak| sampler.contains(&peak.point));
         found.extend((peaks.iter().map(|peak| peak.part).sum::<f64>() > settings.tolerance).then_some(peaks));
     }
@@ -139,8 +145,9 @@ impl Search<'_> {
         Ok((0..points.len()).map(end).collect())
     }
 
-    /// Those between these corners of a path.
-    fn peaks(&self, corners: &Points, settings: &Settings) -> Result<Vec<Peak>> {
+    /// Those between these corners of a path. If there are none, a field may still turn back just within a peak, which no
+    /// chord shows. Then they are those of a `sample` of points and values.
+    fn peaks(&self, corners: &Points, sample: (&Points, &[f64]), settings: &Settings) -> Result<Vec<Peak>> {
         let tuning = &settings.tuning.checks;
         let ends = self.ends(corners)?;
         let value = |end: &End| self.tape.evaluate(&end.inputs)[0];
@@ -174,6 +181,12 @@ impl Search<'_> {
                 }
             }
             share /= 2.0;
+        }
+        if peaks.is_empty() {
+            let share = 1.0 / sample.1.len() as f64;
+            let heights = sample.1.iter().map(|&value| excess(seen, Interval::spanning([value]))).enumerate();
+            let peak = |(row, height)| Peak { point: sample.0.point(row), share, part: share * height };
+            peaks.extend(heights.filter(|own| own.1.is_normal()).map(peak));
         }
         let usual = mean(&values).abs() + peaks.iter().map(|peak| peak.part).sum::<f64>();
         Ok(peaks.into_iter().map(|peak| Peak { part: peak.part / usual, ..peak }).collect())

@@ -32,6 +32,8 @@ pub(crate) struct ReducedFit<'a> {
     accuracy: f64,
     /// For each unknown, the step of its difference quotient.
     increments: Vec<f64>,
+    /// Those of the last accuracy.
+    misfits: Vec<f64>,
     levels: usize,
     /// Whether `solution` is a fit to all rows of the tables.
     is_whole: bool,
@@ -91,6 +93,7 @@ impl<'a> ReducedFit<'a> {
             values,
             solution: guess.cloned(),
             accuracy: collocation.settings.tolerance.max(tuning.first_accuracy),
+            misfits: Vec::new(),
             levels: 0,
             is_whole: false,
         })
@@ -114,15 +117,17 @@ impl<'a> ReducedFit<'a> {
         let probes = Probes::new(self.collocation);
         let earlier = self.solution.replace(at.solution.clone()).filter(|_| self.is_whole);
         self.is_whole = misfit.is_whole;
-        let change = earlier.as_ref().and_then(|earlier| probes.difference(earlier, &at.solution).ok());
+        // An unknown whose effect is lost in the error of the solves may rest anywhere, and on a bound does not even move.
+        let before = std::mem::replace(&mut self.misfits, at.misfits.clone());
+        let noise = earlier.as_ref().map_or(f64::INFINITY, |_| square(&plus_scaled(&before, -1.0, &at.misfits)).sqrt());
+        let effect = |index: usize| regression.effect(index) * size(&problem.unknowns[index], at.values[index]);
+        let is_clear = (0..at.values.len()).all(|index| noise <= tuning.most_noise * effect(index));
+        let change = earlier.as_ref().filter(|_| is_clear).and_then(|own| probes.difference(own, &at.solution).ok());
         let reached = forward.error.clamp(tuning.most_margin * self.accuracy, self.accuracy);
         self.accuracy = settings.tolerance.min(reached / tuning.tightening);
         self.levels += 1;
 
-        let is_idle = |index: usize| {
-            regression.effect(index) * size(&problem.unknowns[index], at.values[index])
-                < tuning.least_effect * misfit.variation
-        };
+        let is_idle = |index: usize| effect(index) < tuning.least_effect * misfit.variation;
         let determined = regression.determined();
         let free: Vec<usize> = (0..determined.len()).filter(|&index| !determined[index] || is_idle(index)).collect();
         let mut inference = Inference::of_fit(problem, &at.values, square(&at.misfits), &settings.tuning.inverse);

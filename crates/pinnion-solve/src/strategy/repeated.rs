@@ -32,8 +32,7 @@ impl<'a> Repeated<'a> {
     /// Refines until the estimate is within the tolerance, or the cells have used their share of the time.
     pub fn solve(mut self, collocation: &CollocationProblem, run: &mut Run) -> Attempt {
         // Networks would need such solves to confirm them, at as many draws as a small sparse grid has nodes.
-        let has_rival = collocation.problem.needs_cells().is_none() && !matches!(self, Self::SparseSweep(_));
-        let share = if has_rival { collocation.tuning().continuation.cells_time_share } else { 1.0 };
+        let share = if matches!(self, Self::SparseSweep(_)) { 1.0 } else { collocation.cells_time_share() };
         let mut best = None;
         loop {
             let (outcome, is_plausible) =

@@ -26,7 +26,7 @@ pub(super) fn march(
     let mut passes = || {
         let mut marcher = Marcher::new(problem, own.clone())?;
         loop {
-            let share = if has_answer { 1.0 } else { tuning.cells_time_share };
+            let share = if has_answer { 1.0 } else { collocation.cells_time_share() };
             marcher.deadline = Limits { seconds: share * run.limits.seconds, ..run.limits }.deadline();
             let marched = run.polled(share, |poll| marcher.pass(&|| poll.should_stop()))?;
             let (space, error, outputs) = judged(problem, &marched, settings.tolerance);

@@ -43,6 +43,8 @@ constants! {
         least_singular_value: f64 = 1e-4,
         /// So is one whose doubling moves the misfit by less than this share of that variation.
         least_effect: f64 = 1e-8,
+        /// The misfits of two accuracies must differ by less than this share of that move.
+        most_noise: f64 = 0.03,
         /// A fit is plausible if its misfit is this share of that variation.
         plausible: f64 = 0.2,
         /// Or so many times the stated noise.

@@ -426,8 +426,7 @@ fn a_narrow_peak_in_a_delayed_value_is_not_stepped_over() {
          conditions = ['u = 0 at t = 0', 'v = 0 at t = 0']\ndomain.t = [0, 8]\ndefine = { a = 3.713, w = 1e-3 }\n\
          exact.u = 'sin(t) + (1 + erf((t - 1 - a)/w))/2'",
     );
-    assert_unsolved(&model, Status::Unconfirmed, true_error(&model));
-    assert!(advice(&model).contains("narrow peak"), "{}", advice(&model));
+    assert_solved(&model, true_error(&model));
 }
 
 #[test]
@@ -438,8 +437,7 @@ fn a_narrow_peak_in_an_integral_is_not_stepped_over() {
          conditions = ['u = 0 at t = 0', 'v = 1 at t = 0']\ndomain.t = [0, 8]\ndefine = { a = 3.713, w = 1e-3 }\n\
          exact.u = 'sin(t) + (1 + erf((t - a)/w))/2'",
     );
-    assert_unsolved(&model, Status::Unconfirmed, true_error(&model));
-    assert!(advice(&model).contains("narrow peak"), "{}", advice(&model));
+    assert_solved(&model, true_error(&model));
 }
 
 #[test]
@@ -530,4 +528,41 @@ fn modes_that_a_condition_binds_to_the_boundary_are_the_lowest() {
     let error = |(index, got): (usize, &f64)| (got / ((index as f64 * PI).powi(2) - 9e4) - 1.0).abs();
     assert_eq!(modes.len(), 3);
     assert_solved(&model, modes.iter().enumerate().map(error).fold(0.0, f64::max));
+}
+
+/// In each, something brief happens to a field that is smooth itself, and so takes long steps.
+#[test]
+fn a_brief_event_of_the_state_is_not_stepped_over() {
+    let window = |level: f64| format!("min(max(t - asin({level}), 0), 2*acos({level}))");
+    let drift = "integral(if(p(t = s) > 0.9999, 1, 0), s, 0, t)";
+    for (rate, exact) in [
+        ("(1 + tanh((p - 0.99999)/1e-8))/2".into(), window(0.99999)),
+        (
+            format!("{drift} - 0.01*t"),
+            format!("({0})^2/2 + 2*acos(0.9999)*max(t - pi + asin(0.9999), 0) - 0.005*t^2", window(0.9999)),
+        ),
+        (
+            "if(t < 1 + z/10, 0, pulse(t = t - 1 - z/10))".into(),
+            "1e-3*sqrt(pi)/1.8*(1 + erf((0.9*t - 1.43)/1e-3))".into(),
+        ),
+    ] {
+        let model = solve(&format!(
+            "fields = ['u', 'p', 'z', 'pulse']\ndomain.t = [0, 6]\ntrain.tolerance = 1e-3\nexact.u = '0.001*t + {exact}'\n\
+             equations = ['u_t = 0.001 + {rate}', 'p_t = cos(t)', 'z_t = 1', 'pulse = exp(-((t - 0.43)/1e-3)^2)']\n\
+             conditions = ['u = 0 at t = 0', 'p = 0 at t = 0', 'z = 0 at t = 0']"
+        ));
+        assert_solved(&model, true_error(&model));
+    }
+}
+
+#[test]
+fn a_threshold_that_a_field_of_space_only_grazes_is_not_passed_over_in_silence() {
+    let model = solve(
+        "fields = ['u', 'D']\ndomain = { x = [0, 1], t = [0, 0.93] }\ntrain.tolerance = 1e-2\n\
+         equations = ['u_t = u_xx + sin(pi*x)*(pi*cos(pi*t) + pi^2*sin(pi*t))', 'D_t = 0.01*x + if(u > 0.999, 1, 0)']\n\
+         conditions = ['u = 0 on boundary', 'u = 0 at t = 0', 'D = 0 at t = 0']\n\
+         define.h = 'acos(0.999/max(sin(pi*x), 0.999))/pi'\nexact.D = '0.01*x*t + min(max(t - 0.5 + h, 0), 2*h)'",
+    );
+    assert_unsolved(&model, Status::Unconfirmed, true_error(&model));
+    assert!(advice(&model).contains("narrow peak"), "{}", advice(&model));
 }

@@ -50,9 +50,9 @@ impl Stepper<'_> {
         memory.borrow_mut().recall(trial, &slab.times(&self.radau), &self.system.sites, rate)
     }
 
-    /// Each term at each stage, at its first site. There are none unless something may switch.
+    /// Each term at each stage, at its first site. There are none unless they may throw a switch.
     pub(super) fn recall_for_switches(&self, slab: &Slab, jets: &Jets) -> Vec<Vec<f64>> {
-        let values = if self.switches.is_empty() { Vec::new() } else { self.recall(slab, jets, false).values };
+        let values = if self.switches.reads_past() { self.recall(slab, jets, false).values } else { Vec::new() };
         values.iter().map(|stages| stages.iter().map(|sites| sites[0]).collect()).collect()
     }
 
