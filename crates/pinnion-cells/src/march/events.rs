@@ -19,6 +19,9 @@ const BISECTIONS: usize = 256;
 /// Data is steep if this share of its change over a step lies between two stages, unless that change is below the second
 /// share of its whole range.
 const STEEP: [f64; 2] = [0.9, 1e-6];
+/// Data in a coefficient is also steep if it changes by this share of its greatest size. Modes that grow are sought at one
+/// stage, which must stand for all.
+const STEEP_COEFFICIENT: f64 = 0.25;
 
 /// A time without events.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,6 +118,21 @@ pub(super) fn is_data(node: &Expr) -> bool {
     }
 }
 
+/// The slopes of the statements by the state, from those that have a function of time or of the fields of time alone.
+pub(super) fn coefficients(reduction: &Reduction) -> Vec<Expr> {
+    let is_state = |symbol: &Symbol| {
+        symbol.is_trained()
+            || matches!(Given::of(symbol), Some(Given::Rate(..) | Given::Storage(_) | Given::Recalled(_)))
+    };
+    let is_lumped = |symbol: &Symbol| matches!(symbol, Symbol::Unknown(_)) || Given::of(symbol) == Some(Given::Time);
+    let mut slopes = Vec::new();
+    for root in reduction.steady.statements.iter().map(|own| &own.residual).chain(&reduction.storages) {
+        let symbols = Some(root.symbols()).filter(|symbols| symbols.iter().any(is_lumped));
+        slopes.extend(symbols.into_iter().flatten().filter(is_state).map(|symbol| root.partial(&symbol)));
+    }
+    slopes
+}
+
 /// What data depends on, with time last, and the range of each of the others.
 pub(super) fn data_inputs(reduction: &Reduction) -> (Vec<Symbol>, Vec<Interval>) {
     let axes = &reduction.steady.domain.axes()[..reduction.dimension()];
@@ -164,6 +182,8 @@ pub(super) fn segments(reduction: &Reduction) -> Result<Vec<Segment>> {
 pub(super) struct Peaks {
     /// Each with whether it is a function, and not a sum or a product.
     tapes: Vec<(Tape, bool)>,
+    /// The largest parts of the coefficients that are data.
+    coefficients: Vec<Tape>,
     span: [f64; 2],
     ranges: Vec<Interval>,
 }
@@ -179,25 +199,40 @@ impl Peaks {
             .into_iter()
             .filter(|node| !is_sum(node))
             .map(|node| (Tape::compile(&inputs, std::slice::from_ref(&node)), is_suspect(&node)));
-        Self { tapes: tapes.collect(), span: reduction.span(), ranges }
+        let slopes = coefficients(reduction);
+        let users = Expr::nodes(&slopes).into_iter().filter(|node| !is_data(node));
+        let parts = users.flat_map(|node| node.kind().operands().cloned().collect::<Vec<_>>()).chain(slopes);
+        let parts: Vec<Expr> = parts.filter(is_data).collect();
+        let distinct = Expr::nodes(&parts).into_iter().filter(|node| parts.contains(node));
+        let coefficients = distinct.map(|node| Tape::compile(&inputs, &[node])).collect();
+        Self { coefficients, tapes: tapes.collect(), span: reduction.span(), ranges }
     }
 
     /// A time between these, which rise, at which some data lies outside what they show by more than their own range,
     /// or makes a step that they do not resolve. Two such steps may be the sides of a pulse.
     pub fn hidden(&self, times: &[f64]) -> Option<f64> {
-        let steep = self.tapes.iter().filter(|own| own.1).filter_map(|own| self.steep_in(&own.0, times));
+        let of_data = |seen: Interval, whole: Interval| {
+            (STEEP[0] * (seen.high - seen.low)).max(STEEP[1] * (whole.high - whole.low))
+        };
+        let steep = self.tapes.iter().filter(|own| own.1).filter_map(|own| self.steep_in(&own.0, times, of_data));
         self.tapes.iter().filter_map(|own| self.hidden_in(&own.0, times)).chain(steep).reduce(f64::min)
     }
 
-    /// The time at which the least or the greatest value over space is halfway through a steep change.
-    fn steep_in(&self, tape: &Tape, times: &[f64]) -> Option<f64> {
+    /// The same for a coefficient that changes by much of its size between two of them.
+    pub fn steep_coefficient(&self, times: &[f64]) -> Option<f64> {
+        let least = |_, whole: Interval| STEEP_COEFFICIENT * whole.high.max(-whole.low);
+        self.coefficients.iter().filter_map(|own| self.steep_in(own, times, least)).reduce(f64::min)
+    }
+
+    /// The time at which the least or the greatest value over space is halfway through a steep change. The `least` such
+    /// change follows from the range at these times and that over the span.
+    fn steep_in(&self, tape: &Tape, times: &[f64], least: impl Fn(Interval, Interval) -> f64) -> Option<f64> {
         let enclose = |low, high| tape.enclose(&[&self.ranges[..], &[Interval { low, high }]].concat())[0];
         let whole = enclose(self.span[0], self.span[1]);
         let of_bound = |bound: fn(Interval) -> f64| {
             let at = |time: f64| bound(enclose(time, time));
             let values: Vec<f64> = times.iter().map(|&time| at(time)).collect();
-            let seen = Interval::spanning(values.iter().copied());
-            let least = (STEEP[0] * (seen.high - seen.low)).max(STEEP[1] * (whole.high - whole.low));
+            let least = least(Interval::spanning(values.iter().copied()), whole);
             let gap = values.windows(2).position(|pair| (pair[1] - pair[0]).abs() > least)?;
             let (before, after) = (values[gap], values[gap + 1]);
             let halve = |[low, high]: [f64; 2], _| match low.midpoint(high) {

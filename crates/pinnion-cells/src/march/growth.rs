@@ -1,4 +1,4 @@
-//! Modes that grow: from the factored Jacobians of a step to the unstable eigenvalues, and those that a step must follow.
+//! Modes that grow: from the factored Jacobians of a step to the unstable eigenvalues, or to all of a small system.
 //!
 //! A long step of an L-stable method damps a growing mode, and no error shows while that mode is small. So Arnoldi's
 //! method runs on a step of backward Euler, whose eigenvalues θ = μ/(μ − λ) leave the disc |θ − ½| ≤ ½ where Re λ > 0.
@@ -12,21 +12,11 @@ use crate::failure::Result;
 use crate::kernels::{add_multiple, dot, norm, scattered, sum};
 
 /// The dimension of the Krylov space, unless the whole space is no larger than the second.
-const DIMENSIONS: [usize; 2] = [10, 40];
+pub(super) const DIMENSIONS: [usize; 2] = [10, 40];
 /// A Ritz value counts if it lies outside the disc by this many times its residual.
 const CERTAINTY: f64 = 10.0;
 /// A smaller θ may be that of a constraint, moved by rounding.
 const LEAST: f64 = 1e-3;
-/// An oscillation has died away after so many time constants. One of more radians than this over the span is let go.
-const LIFETIME: f64 = 30.0;
-const MOST_RADIANS: f64 = 3e4;
-
-/// Whether an oscillation is still there so long after the last jump, and can be followed over a span.
-///
-/// Frozen eigenvalues do not tell its fate where the Jacobian varies or a term reads the past, since either may pump it.
-pub(super) fn is_ringing(rate: c64, elapsed: f64, duration: f64) -> bool {
-    rate.im > -rate.re && -rate.re * elapsed < LIFETIME && rate.im * duration < MOST_RADIANS
-}
 
 /// The linearised equations.
 pub(super) struct Flow<'a> {

@@ -15,7 +15,6 @@ use super::echoes::Echoes;
 use super::events::{Peaks, Segment};
 use super::first_cells::{self, Moving};
 use super::forecast::Forecast;
-use super::growth::is_ringing;
 use super::indicators::{Exposure, Resolution, SPLIT, size, splits};
 use super::modulation::Modulation;
 use super::radau::reach;
@@ -67,8 +66,10 @@ impl Pace {
     /// Very short steps cost factors, but only they show a mode that grows very fast.
     fn of(dimension: usize, plan: &Plan) -> Self {
         let opening = if plan.scales.is_none() || plan.has_growth { 1e-6 } else { 1e-3 };
+        // The first pass does not judge its first step, which may be why it has failed.
+        let caution = if plan.scales.is_none() { (plan.tolerance / FIRST_TOLERANCE).powi(2) } else { 1.0 };
         match dimension {
-            0 => Self { opening: 1e-9, first: 1e-9, least: 1e-24, early: 0.0, growth: 10.0 },
+            0 => Self { opening: 1e-9 * caution, first: 1e-9, least: 1e-24, early: 0.0, growth: 10.0 },
             1 => Self { opening: 1e-6, first: 1e-6, least: 1e-14, early: 1e-4, growth: 4.0 },
             _ => Self { opening, first: 1e-6, least: 1e-14, early: 3e-2, growth: 10.0 },
         }
@@ -94,8 +95,6 @@ pub(super) struct Pass<'a> {
     pace: Pace,
     peaks: Peaks,
     modulation: Modulation,
-    /// Whether it has no space, and a Jacobian that varies or a term that reads the past.
-    may_pump: bool,
     echoes: Echoes,
     moving: Option<Moving>,
     cells: Option<Cells<'a>>,
@@ -163,8 +162,6 @@ impl<'a> Pass<'a> {
             stop,
             peaks: Peaks::new(reduction),
             modulation: Modulation::new(reduction),
-            may_pump: reduction.dimension() == 0
-                && !(reduction.has_constant_jacobian() && reduction.problem.nonlocal.is_empty()),
             echoes: Echoes::new(reduction, &schedule.segments)?,
             moving: Moving::new(reduction),
             companion: Companion::new(companion, plan.has_growth),
@@ -245,8 +242,7 @@ impl<'a> Pass<'a> {
 
     /// Tries one step, and says whether its length was not to blame.
     fn step(&mut self, segment: &Segment, rejections: usize) -> Result<bool> {
-        let times = [self.time, (self.time + self.length).min(segment.end)];
-        let pumped = self.modulation.frequency(times, &self.answer.stepper.lumped());
+        let pumped = self.modulation.blind(self.time, self.length, &self.answer.stepper.lumped());
         self.length = self.length.min(self.following(c64::new(0.0, pumped)));
         self.resolve_moving_data((self.time + self.length).min(segment.end))?;
         self.settle(segment)?;
@@ -264,9 +260,9 @@ impl<'a> Pass<'a> {
         }
         if let Some(rates) = self.answer.stepper.eigenvalues(self.control.scales())? {
             let grows = |rate: &c64| rate.re * duration > 1.0;
-            let rings = |rate: &c64| self.may_pump && is_ringing(*rate, self.time - self.jumped, duration);
-            let followed = rates.iter().filter(|rate| grows(rate) || rings(rate));
-            self.longest = followed.map(|&rate| self.following(rate)).fold(f64::INFINITY, f64::min);
+            let pumped = self.modulation.among(&rates, self.time, self.jumped, &self.answer.stepper.lumped());
+            let followed = rates.iter().copied().filter(grows).chain(pumped);
+            self.longest = followed.map(|rate| self.following(rate)).fold(f64::INFINITY, f64::min);
             self.tally.has_growth |= rates.iter().any(grows);
         }
         let stepper = &self.answer.stepper;
@@ -341,8 +337,10 @@ impl<'a> Pass<'a> {
         let length =
             self.echoes.shortened(self.time, length, &self.answer.trajectory.steps, &self.answer.stepper.lumped());
         let mut slab = Slab { start: self.time, length, latest: segment.end, impulses: Vec::new() };
-        if let Some(peak) = self.peaks.hidden(&[vec![self.time], slab.times(&self.answer.stepper.radau)].concat()) {
-            slab.length = (peak - self.time).max(self.pace.least * self.reduction.duration()).min(length);
+        for find in [Peaks::hidden, Peaks::steep_coefficient] {
+            if let Some(end) = find(&self.peaks, &[vec![self.time], slab.times(&self.answer.stepper.radau)].concat()) {
+                slab.length = (end - self.time).max(self.pace.least * self.reduction.duration()).min(slab.length);
+            }
         }
         slab
     }

@@ -176,14 +176,22 @@ impl<'a> Stepper<'a> {
 
     /// The share of a step at which it should end instead, since the state throws a switch there.
     pub fn switching(&mut self, slab: &Slab, jets: &Jets) -> Option<f64> {
-        let recalled = self.recall_for_switches(slab, jets);
+        let (recalled, reads_space) = (self.recall_for_switches(slab, jets), self.switches.reads_space());
         let Self { reduction, radau, system, state, switches, last_recalled, .. } = self;
         let border = system.space.as_ref().map_or(0, |space| space.border().start);
         let entry = |index: usize, order: usize, node: usize| match node {
             0 if order < reduction.orders[reduction.lumped[index]].max(1) => state[order][border + index],
             _ => jets[order][node.saturating_sub(1) * system.size() + border + index],
         };
+        let states = std::iter::once(&state[0][..]).chain(jets[0].chunks(system.size()));
+        let sizes = Vec::from_iter(states.filter(|_| reads_space).map(|own| system.layout.sizes(own, &[1.0])));
+        let mean = |field: usize, node: usize| {
+            let [first, last] = [0, radau.nodes.len()].map(|node| sizes[node][field]);
+            let is_uniform = first.spread.min(last.spread) <= (last.mean - first.mean).abs();
+            if is_uniform { sizes[node][field].mean } else { f64::NAN }
+        };
         let value = |symbol: &Symbol, node: usize| match (symbol, Given::of(symbol)) {
+            (Symbol::Field(term), _) => mean(reduction.distributed[term.field], node),
             (Symbol::Unknown(index), _) => entry(*index, 0, node),
             (_, Some(Given::Rate(field, order))) => {
                 entry(reduction.lumped.partition_point(|&own| own < field), order, node)

@@ -1,6 +1,6 @@
 //! Switches that the state decides: from the stages of a step to the instant at which a field of time alone, or its past,
 //! makes an operation change its rule, or a smooth function leap. Before the first stage or between two, that would show in
-//! neither solution.
+//! neither solution. A field of space counts by its mean while it is nearly uniform, since all of it then switches at once.
 
 use pinnion_lang::{Binary, Expr, Interval, Kind, Symbol, Tape, Unary};
 use pinnion_problem::{Nonlocal, Statement};
@@ -20,7 +20,7 @@ const WAVERING: f64 = 1e-13;
 
 /// The most bisections between two stages, and the share of that time to which they close in.
 const BISECTIONS: (usize, f64) = (256, 1e-6);
-/// A function leaps before the first stage if that holds this share of its change over the step, and the second share of
+/// A function leaps between two stages if they hold this share of its change over the step, and the second share of
 /// the largest value that it has had.
 const LEAP: [f64; 2] = [0.9, 1e-3];
 
@@ -52,6 +52,7 @@ impl Switches {
             Some(Given::Time | Given::Marker | Given::Gain(_)) => true,
             _ => matches!(symbol, Symbol::Unknown(_)),
         };
+        let is_value = |symbol: &Symbol| matches!(symbol, Symbol::Field(term) if term.derivative.order() == 0);
         let watch = |node: &Expr| {
             let switch = Switch::of(node);
             let outputs = match (&switch, node.kind()) {
@@ -64,7 +65,10 @@ impl Switches {
             };
             let (tape, inputs) = Tape::over_own_symbols(&outputs);
             let is_of_state = outputs[0].is_trained() || outputs[0].symbols().iter().any(is_recalled);
-            (is_of_state && inputs.iter().all(is_lumped)).then_some(Watched { switch, tape, inputs, peak: 0.0 })
+            // A kink in a field of space is not worth the factors of more steps.
+            let is_abrupt = switch.as_ref().is_none_or(|own| own.jumps);
+            let is_known = inputs.iter().all(|symbol| is_lumped(symbol) || (is_abrupt && is_value(symbol)));
+            (is_of_state && is_known).then_some(Watched { switch, tape, inputs, peak: 0.0 })
         };
         let within = |term: &Nonlocal| {
             let nodes = Expr::nodes(std::slice::from_ref(&term.value));
@@ -84,8 +88,13 @@ impl Switches {
         self.watched.iter().flat_map(|own| &own.inputs).any(is_recalled)
     }
 
+    /// Whether any needs the means of the fields of space.
+    pub fn reads_space(&self) -> bool {
+        self.watched.iter().flat_map(|own| &own.inputs).any(|symbol| matches!(symbol, Symbol::Field(_)))
+    }
+
     /// The share of a step of some `length` at which it should end, if it crosses a switch and is not brief. `nodes` are
-    /// its stages, and `value` gives a symbol at the start and then at each of those.
+    /// its stages, and `value` gives a symbol at the start and then at each of those, or NaN if it has no one value.
     pub fn first(&mut self, length: f64, nodes: &[f64], value: impl Fn(&Symbol, usize) -> f64) -> Option<f64> {
         let (duration, shares) = (self.duration, [&[0.0], nodes].concat());
         let crossing = |Watched { switch, tape, inputs, peak }: &mut Watched| {
@@ -94,7 +103,7 @@ impl Switches {
             let course = Course { shares: &shares, values: (0..shares.len()).map(at).collect() };
             *peak = peak.max(tape.evaluate(&course.values[0]).pop()?.abs());
             let share = match switch {
-                _ if brief >= 1.0 - SHORT => None,
+                _ if brief >= 1.0 - SHORT || course.values[0].iter().any(|own| own.is_nan()) => None,
                 Some(switch) => thrown(switch, tape, &course, WAVERING * *peak),
                 None => leap(tape, &course, *peak),
             };
@@ -122,14 +131,15 @@ fn thrown(switch: &Switch, tape: &Tape, course: &Course, least: f64) -> Option<f
     course.shares.windows(2).enumerate().find_map(between).into_iter().chain(at_turn).reduce(f64::min)
 }
 
-/// The first share of a step at which a smooth function leaps where the stages do not see it: before the first, or where its
+/// The first share of a step at which a smooth function leaps where the stages do not see it: between two, or where its
 /// argument turns back.
 fn leap(tape: &Tape, course: &Course, peak: f64) -> Option<f64> {
     let value = |inputs: &Vec<f64>| tape.evaluate(inputs)[1];
     let values: Vec<f64> = course.values.iter().map(value).collect();
     let Interval { low, high } = Interval::spanning(values.iter().copied());
-    if (values[1] - values[0]).abs() > (LEAP[0] * (high - low)).max(LEAP[1] * peak) {
-        return Some(course.shares[1]);
+    let least = (LEAP[0] * (high - low)).max(LEAP[1] * peak.max(high).max(-low));
+    if let Some(before) = values.windows(2).position(|pair| (pair[1] - pair[0]).abs() > least) {
+        return Some(course.shares[before].midpoint(course.shares[before + 1]));
     }
     let slack = (high - low).max(LEAP[1] * peak);
     let is_hidden = |turn: &Turn| turn.values.iter().map(value).any(|own| own > high + slack || own < low - slack);

@@ -5,7 +5,7 @@
 //! In an integral or an output, they must be wide enough for a rule to see.
 
 use pinnion_geometry::{Points, Sampler};
-use pinnion_lang::{Binary, Expr, Interval, Kind, Symbol, Tape, Unary};
+use pinnion_lang::{Binary, Expr, FieldTerm, Interval, Kind, Symbol, Tape, Unary};
 use pinnion_problem::norm::mean;
 use pinnion_problem::{Problem, Statement};
 
@@ -15,6 +15,9 @@ use crate::error::Result;
 use crate::settings::Settings;
 use crate::space::Solution;
 use crate::wording::position;
+
+/// So many of the highest and of the lowest values at the corners of a path do not count as usual.
+const STRAYS: usize = 2;
 
 /// A point, with the value there of each input of a subexpression.
 #[derive(Clone)]
@@ -57,7 +60,7 @@ pub(crate) fn missed_feature(problem: &Problem, settings: &Settings, solution: &
         }
         for peaks in peaks_of(residual, sampler)?.into_iter().filter(|_| !sampler.has_normal()) {
             let points = as_points(peaks.iter().map(|peak| &peak.point), axes.len());
-            let misses = stand_ins::evaluate(problem, solution, &[imbalance(residual)], &points)?.remove(0);
+            let misses = stand_ins::evaluate(problem, solution, &[imbalance(residual, solution)], &points)?.remove(0);
             let vote = |(peak, miss): (&Peak, f64)| if miss > tuning.imbalance { peak.part } else { -peak.part };
             if peaks.iter().zip(misses).map(vote).sum::<f64>() > 0.0 {
                 return advice(text, &peaks);
@@ -122,10 +125,16 @@ fn can_peak(node: &Expr) -> bool {
         && Expr::nodes(std::slice::from_ref(node)).iter().any(is_curved)
 }
 
-/// A residual over the sum of its own size and those of its terms with derivatives.
-fn imbalance(residual: &Expr) -> Expr {
-    let derivatives = residual.field_terms().into_iter().filter(|term| term.derivative.order() > 0).map(Symbol::Field);
-    let terms: Expr = derivatives.map(|term| (residual.partial(&term) * Expr::symbol(term)).apply(Unary::Abs)).sum();
+/// A residual over the sum of its own size and those of its terms with derivatives. With none, the fields that it gives
+/// count by their scales.
+fn imbalance(residual: &Expr, solution: &Solution) -> Expr {
+    let (derivatives, values): (Vec<_>, Vec<_>) =
+        residual.field_terms().into_iter().partition(|term| term.derivative.order() > 0);
+    let slope = |term: &FieldTerm| residual.partial(&Symbol::Field(term.clone()));
+    let of_derivative = |term: &FieldTerm| slope(term) * Expr::symbol(Symbol::Field(term.clone()));
+    let is_given = |term: &&FieldTerm| derivatives.is_empty() && !slope(term).field_terms().contains(term);
+    let of_values = values.iter().filter(is_given).map(|term| slope(term) * solution.scale(term.field).std);
+    let terms: Expr = derivatives.iter().map(of_derivative).chain(of_values).map(|own| own.apply(Unary::Abs)).sum();
     let size = residual.apply(Unary::Abs);
     &size / (&size + terms)
 }
@@ -152,7 +161,10 @@ impl Search<'_> {
         let ends = self.ends(corners)?;
         let value = |end: &End| self.tape.evaluate(&end.inputs)[0];
         let values: Vec<f64> = ends.iter().map(value).collect();
-        let seen = Interval::spanning(values.iter().copied());
+        // A corner that falls on a peak must not make that look usual.
+        let mut sorted = values.clone();
+        sorted.sort_by(f64::total_cmp);
+        let seen = Interval::spanning(sorted.iter().copied().skip(STRAYS).rev().skip(STRAYS));
         let bound = |[a, b]: &[End; 2]| {
             let ranges: Vec<Interval> =
                 a.inputs.iter().zip(&b.inputs).map(|(a, b)| Interval::spanning([*a, *b])).collect();

@@ -566,3 +566,40 @@ fn a_threshold_that_a_field_of_space_only_grazes_is_not_passed_over_in_silence()
     assert_unsolved(&model, Status::Unconfirmed, true_error(&model));
     assert!(advice(&model).contains("narrow peak"), "{}", advice(&model));
 }
+
+#[test]
+fn a_uniform_field_does_not_step_over_its_own_thresholds() {
+    let cure = solve(
+        "fields = ['T', 'u']\nequations = ['T_t = T_xx + 1', 'u_t = 0.01*u_xx + 0.5 + if(0.6 < T < 0.603, 100, 0)']\n\
+         conditions = ['T = 0 at t = 0', 'T_n = 0 on boundary', 'u = 0 at t = 0', 'u_n = 0 on boundary']\n\
+         domain = { x = [0, 1], t = [0, 1] }\nexact.u = '0.5*t + 100*min(max(t - 0.6, 0), 0.003)'",
+    );
+    assert_solved(&cure, true_error(&cure));
+    let melt = solve(
+        "fields = ['u']\nequations = ['(1 + 0.3*exp(-((u - 0.43)/0.001)^2)/(0.001*sqrt(pi)))*u_t = u_xx + 1']\n\
+         conditions = ['u = 0 at t = 0', 'u_n = 0 on boundary']\ndomain = { x = [0, 1], t = [0, 1] }",
+    );
+    assert_solved(&melt, (value(&melt, [0.5, 1.0]) - 0.7).abs());
+}
+
+/// The burst multiplies a deviation of 2e-15, which is rounding, by e³⁵.
+#[test]
+fn a_brief_burst_of_growth_is_seen() {
+    let model = solve(
+        "fields = ['u']\nequations = ['u_t = (400*exp(-((t - 20.3)/0.05)^2) - 1)*(u - 0.02*t) + 0.02']\n\
+         conditions = ['u = 1e-6 at t = 0']\ndomain.t = [0, 25]\ntrain.tolerance = 3e-2\n\
+         exact.u = '0.02*t + 1e-6*exp(10*sqrt(pi)*(1 + erf((t - 20.3)/0.05)) - t)'",
+    );
+    assert!(!model.converged() || true_error(&model) < 0.1, "{:?}", model.summary());
+}
+
+#[test]
+fn stiff_kinetics_over_a_very_long_span_do_not_blow_up() {
+    let model = solve(
+        "fields = ['u', 'v', 'w']\nconditions = ['u = 1 at t = 0', 'v = 0 at t = 0', 'w = 0 at t = 0']\ndomain.t = [0, 4e10]\n\
+         equations = ['u_t = -0.04*u + 1e4*v*w', 'v_t = 0.04*u - 1e4*v*w - 3e7*v^2', 'w_t = 3e7*v^2']",
+    );
+    // Late in Robertson's problem, v = 4e-6 u and so u = 1/(4.8e-4 t).
+    assert!(model.converged(), "{:?}", model.summary());
+    assert!((value(&model, [4e10]) * 4.8e-4 * 4e10 - 1.0).abs() < 1e-3);
+}

@@ -156,9 +156,8 @@ impl Shape {
         let columns = if self.warpgroups { MOST_COLUMNS } else { MOST_COLUMNS / 2 };
         let sizes = (1..=(columns / load.channels / 8).max(1)).rev().map(|eights| 8 * eights);
         let mut fitting = sizes.filter_map(|points| self.fit(load, points, hardware)).peekable();
-        let is_sparse = |tiling: &Tiling| {
-            2 * points.div_ceil(tiling.points) * self.slabs <= tiling.blocks * hardware.multiprocessors
-        };
+        let is_sparse =
+            |tiling: &Tiling| 2 * points.div_ceil(tiling.points) <= tiling.blocks * hardware.multiprocessors;
         loop {
             let tiling = fitting.next()?;
             if !is_sparse(&tiling) || fitting.peek().is_none() {

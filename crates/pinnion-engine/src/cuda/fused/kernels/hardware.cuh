@@ -114,7 +114,7 @@ namespace quick {
 __device__ __forceinline__ float tanh(float z) {
     float power, share;
     if constexpr (PRODUCTS != FULL) {
-        // This is good to 1e-5, and the products round to 5e-4.
+        // PTX promises the 5e-4 to which the products round, and an H200 keeps 1e-5.
         asm("tanh.approx.f32 %0, %1;" : "=f"(share) : "f"(z));
         return share;
     }

@@ -24,6 +24,13 @@ struct Kept {
     __device__ Fragment* adjoints(int layer, int slab) const { return jets(LAST + layer, slab); }
 };
 
+// The first layer is never rounded before its activation. So in half precision it keeps its activations, and is made again.
+__device__ constexpr bool is_remade(int layer) { return PRODUCTS == F16 && layer == 0; }
+
+__device__ __forceinline__ Jets activations(int layer, const Packed& kept, const float* numbers) {
+    return is_remade(layer) ? unpack<WAITING>(kept) : activate(layer, unpack<WAITING>(kept), numbers).values;
+}
+
 // A tile on its way. What it needs `next` is fetched during the product before.
 struct Sweep : Kept {
     const Pass& pass;
@@ -61,7 +68,7 @@ struct Sweep : Kept {
     }
 
     __device__ __forceinline__ void keep(int layer, int slab, const Jets& z) {
-        pack<WAITING>(z).store(jets(layer, slab));
+        pack<WAITING>(is_remade(layer) ? activate(0, z, pass.numbers).values : z).store(jets(layer, slab));
         if (layer == LAST) shared.head.project(activate(LAST, z, pass.numbers).values, thin(slab), slab == 0);
     }
 
@@ -76,7 +83,7 @@ struct Sweep : Kept {
 
     __device__ __forceinline__ void forward(int layer, int to) {
         const auto square = [&](int from) { return pass.forward(Pass::square(layer, to, from)); };
-        const auto operand = [&] { return activate(layer - 1, unpack<WAITING>(next), pass.numbers).values; };
+        const auto operand = [&] { return activations(layer - 1, next, pass.numbers); };
         const float2 bias = biases(thin(to), layer);
         Jets z = sum(to, square, operand, [&](int from) -> const Fragment* {
             if (from + 1 < SLABS) return stores_operands(to) ? jets(layer - 1, from + 1) : nullptr;
@@ -84,6 +91,10 @@ struct Sweep : Kept {
         });
         add_biases(z, bias);
         keep(layer, to, z);
+    }
+
+    __device__ __forceinline__ Activated recall(int layer, int slab) const {
+        return activate(layer, is_remade(layer) ? first_layer(thin(slab), shared.inputs) : unpack<WAITING>(next), pass.numbers);
     }
 
     // From the adjoints of a slab's activations, as far as the product before it.
@@ -97,7 +108,7 @@ struct Sweep : Kept {
     }
 
     __device__ __forceinline__ void turn_back(int slab) {
-        const Activated last = activate(LAST, unpack<WAITING>(next), pass.numbers);
+        const Activated last = recall(LAST, slab);
         Jets own = shared.head.turn_back(last.values, thin(slab), gradient(slab));
         retreat(LAST, slab, last.slopes, own, slab + 1 < SLABS ? jets(LAST, slab + 1) : LAST ? adjoints(LAST, 0) : nullptr);
     }
@@ -108,8 +119,7 @@ struct Sweep : Kept {
             return from + 1 == SLABS ? jets(layer - 1, to) : stores_operands(to) ? adjoints(layer, from + 1) : nullptr;
         });
         const int source = to + 1 == SLABS ? layer - 1 : HOLDS_LAYER ? 0 : layer;
-        const Jets slopes = activate(layer - 1, unpack<WAITING>(next), pass.numbers).slopes;
-        retreat(layer - 1, to, slopes, own, source > 0 ? adjoints(source, 0) : nullptr);
+        retreat(layer - 1, to, recall(layer - 1, to).slopes, own, source > 0 ? adjoints(source, 0) : nullptr);
     }
 };
 
@@ -149,7 +159,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) weigh(const Pass p
     for (int turn = 0; tile >= 0; tile -= splits, turn ^= 1) {
         Packed adjoints;
         adjoints.load(Kept(pass, tile).adjoints(layer, to));
-        right[turn].store_transposed(pack<RIGHT>(activate(layer - 1, unpack<WAITING>(next), pass.numbers).values));
+        right[turn].store_transposed(pack<RIGHT>(activations(layer - 1, next, pass.numbers)));
         publish();
         outer_product<true>(sums, adjoints, right[turn], [&] { next.load(Kept(pass, max(tile - splits, 0)).jets(layer - 1, from)); });
     }
