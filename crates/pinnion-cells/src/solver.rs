@@ -226,7 +226,11 @@ impl Solver {
             };
             self.history = pair.add_outputs(&mut self.stages[0], &self.history, &mut estimate)?;
         }
-        log::debug!("{} cells, {} weights: error {:.1e}", space.model.laws.len(), space.size(), estimate.error);
+        let (cells, weights, gflop) = (space.model.laws.len(), space.size(), self.flops / 1e9);
+        log::debug!(
+            "{cells} cells, {weights} weights: error {:.1e}, after {gflop:.1} GFLOP of factors",
+            estimate.error
+        );
         self.unsettled = if estimate.doubt.as_deref() == Some(UNSETTLED) { self.unsettled + 1 } else { 0 };
         self.solution = Some(solution);
         self.best = (rich.state, coarse.continuation);

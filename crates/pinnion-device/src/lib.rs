@@ -45,7 +45,7 @@ pub use feed::Feed;
 pub use float64::{Float64, Products};
 pub use gpu::{Buffer, Gpu, Memory};
 pub use graph::Graph;
-pub use host::{ThreadError, available_host_memory, host_memory_shortage, thread_pool};
+pub use host::{ThreadError, available_host_memory, host_memory_shortage, thread_pool, written_zeros};
 pub use library::{Component, Installed, libraries};
 pub use search::search_python_path;
 pub use version::Version;

@@ -4,10 +4,12 @@
 //! passes them. *Address space* is bounded by `ulimit -v` and `-d`, past which an allocation aborts.
 
 mod limits;
+mod pages;
 mod threads;
 
 use std::path::Path;
 
+pub use pages::written_zeros;
 use sysinfo::{MemoryRefreshKind, System};
 pub use threads::{ThreadError, thread_pool};
 

@@ -7,6 +7,7 @@ use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve as substitute;
 use faer::{Accum, MatMut, MatRef, Par};
+use pinnion_device::written_zeros;
 use rayon::prelude::*;
 
 use super::{Breakdown, Kind};
@@ -35,9 +36,9 @@ impl Panels {
         Self {
             width,
             height,
-            diagonal: vec![0.0; width * width],
-            below: vec![0.0; height * width],
-            right: vec![0.0; if kind == Kind::Lu { width * height } else { 0 }],
+            diagonal: written_zeros(width * width),
+            below: written_zeros(height * width),
+            right: written_zeros(if kind == Kind::Lu { width * height } else { 0 }),
             exchanges: Vec::new(),
             kind,
         }

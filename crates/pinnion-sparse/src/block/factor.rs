@@ -5,6 +5,7 @@ mod substitution;
 
 use std::convert::Infallible;
 
+use pinnion_device::written_zeros;
 use rayon::prelude::*;
 
 use super::analysis::{Front, Placement, Tree};
@@ -115,7 +116,7 @@ impl<'a> Frontal<'a> {
     fn zeros(tree: &'a Tree, front: &'a Front, kind: Kind) -> Self {
         let placement = Placement::new(tree, front);
         let panels = Panels::zeros(front.width, front.height, kind);
-        Self { tree, front, kind, placement, panels, complement: vec![0.0; front.height * front.height] }
+        Self { tree, front, kind, placement, panels, complement: written_zeros(front.height * front.height) }
     }
 
     /// A column of the front from a row on, as far as it is stored in one piece.

@@ -133,7 +133,7 @@ pub struct Matrix {
 impl Matrix {
     /// The zero matrix of a pattern.
     pub fn zeros(pattern: &Pattern) -> Self {
-        Self { pattern: pattern.clone(), values: vec![0.0; pattern.0.entries] }
+        Self { pattern: pattern.clone(), values: pinnion_device::written_zeros(pattern.0.entries) }
     }
 
     /// Matrices along the diagonal of a [repeated](super::Analysis::repeated) pattern.
