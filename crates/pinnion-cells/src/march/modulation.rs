@@ -11,10 +11,13 @@ use super::events::{coefficients, data_inputs};
 use super::growth::DIMENSIONS;
 use super::reduction::Reduction;
 use super::slots::Given;
+use crate::failure::Result;
 
 /// An oscillation has died away after so many time constants. One of more radians than this over the span is let go.
 const LIFETIME: f64 = 30.0;
 const MOST_RADIANS: f64 = 3e4;
+/// The same for one that an integral makes, whose cost grows as the square of the steps.
+const MOST_REMEMBERED_RADIANS: f64 = 3e3;
 /// A pump reaches modes of up to so many times its frequency.
 const HARMONICS: f64 = 3.0;
 
@@ -29,6 +32,7 @@ pub(super) struct Modulation {
     can_oscillate: bool,
     is_linear: bool,
     has_past: bool,
+    has_integral: bool,
 }
 
 impl Modulation {
@@ -55,6 +59,7 @@ impl Modulation {
             can_oscillate: states > 1,
             is_linear: reduction.has_constant_jacobian(),
             has_past: !reduction.problem.nonlocal.is_empty(),
+            has_integral: reduction.has_integral(),
         }
     }
 
@@ -78,6 +83,14 @@ impl Modulation {
                 || rate.im <= HARMONICS * self.frequency(time, self.span[1], lumped)
         };
         ringing.iter().copied().filter(is_pumped).collect()
+    }
+
+    /// The oscillation that an integral over the past makes, if `find` gives one that still rings at this `age` since the
+    /// last jump.
+    pub fn of_integral(&self, age: f64, find: impl FnOnce() -> Result<Option<c64>>) -> Result<Option<c64>> {
+        let rate = if self.is_small && self.has_integral { find()? } else { None };
+        let span = self.span[1] - self.span[0];
+        Ok(rate.filter(|rate| -rate.re * age < LIFETIME && rate.norm() * span < MOST_REMEMBERED_RADIANS))
     }
 
     fn is_affordable(&self, frequency: f64) -> bool {

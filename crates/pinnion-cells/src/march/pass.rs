@@ -261,7 +261,9 @@ impl<'a> Pass<'a> {
         if let Some(rates) = self.answer.stepper.eigenvalues(self.control.scales())? {
             let grows = |rate: &c64| rate.re * duration > 1.0;
             let pumped = self.modulation.among(&rates, self.time, self.jumped, &self.answer.stepper.lumped());
-            let followed = rates.iter().copied().filter(grows).chain(pumped);
+            let remembered =
+                self.modulation.of_integral(self.time - self.jumped, || self.answer.stepper.crossover(&slab, &jets))?;
+            let followed = rates.iter().copied().filter(grows).chain(pumped).chain(remembered);
             self.longest = followed.map(|rate| self.following(rate)).fold(f64::INFINITY, f64::min);
             self.tally.has_growth |= rates.iter().any(grows);
         }
@@ -274,7 +276,7 @@ impl<'a> Pass<'a> {
         let shortest =
             (self.pace.first * (self.plan.tolerance / FIRST_TOLERANCE).powi(2)).max(100.0 * self.pace.least) * duration;
         // So may that of a singular kernel, whose solution starts as a power of time.
-        let has_kernel = self.reduction.problem.nonlocal.iter().any(|term| term.path.is_some());
+        let has_kernel = self.reduction.has_integral();
         let shortest = if self.cells.is_some() { shortest } else { f64::from(has_kernel) * self.pace.first * duration };
         let is_excused = segment.is_abrupt && !self.has_begun && slab.length <= shortest;
         if (ratio > 1.0 && !is_excused) || slab.length > LEAST_GROWTH * self.longest {

@@ -30,6 +30,11 @@ pub(super) struct Radau {
 }
 
 impl Radau {
+    /// The size of the shifts of a step.
+    pub fn rate(&self, length: f64) -> f64 {
+        self.shifts[0].norm() / length
+    }
+
     pub fn new(stages: usize) -> Self {
         let plain = legendre(stages);
         let at = |degree: usize, z: f64| (0..=degree).rev().fold(0.0, |sum, power| sum * z + plain[(power, degree)]);

@@ -152,6 +152,11 @@ impl Reduction {
         self.storages.is_empty() && self.steady.statements.iter().flat_map(Statement::expressions).all(is_constant)
     }
 
+    /// Whether a nonlocal term is an integral.
+    pub fn has_integral(&self) -> bool {
+        self.problem.nonlocal.iter().any(|term| term.path.is_some())
+    }
+
     /// Gives the steady problem its domain, fields and unknowns.
     fn declare(&mut self) -> Result<()> {
         let Problem { domain, fields, .. } = &self.problem;

@@ -1,5 +1,6 @@
 //! A state as it advances: from the stages of each step of the Radau method to the next state and the polynomial between.
 
+mod crossover;
 mod newton;
 mod record;
 
@@ -329,7 +330,7 @@ impl<'a> Stepper<'a> {
     /// For each piece at the end of a step, the squared error that layers too thin to show could hold, by axis.
     pub fn hidden_layers(&self, slab: &Slab, jets: &Jets) -> Result<Vec<[f64; 3]>> {
         let last = self.method.stages - 1;
-        let recalled = self.recall(slab, jets, false);
+        let recalled = self.recall(slab, jets, None);
         self.system.hidden_layers(self.instants(
             slab,
             &slab.times(&self.radau)[last..],

@@ -125,6 +125,9 @@ impl Check<'_> {
             let guess = Guess { of, solution, parameters };
             let solved = Forward::solve(&case, self.accuracy, &self.device, Some(guess), self.stop).or_else(usable);
             let Forward { space, error, .. } = match solved {
+                _ if (self.stop)() => {
+                    return self.refutation(&probes, record, worst(errors), index as f64 / count as f64);
+                }
                 Ok(found) => found,
                 Err(Evidence::Undetermined { .. }) if endless_time(collocation).is_some() => {
                     return Ok(Evidence::Silent);
@@ -157,6 +160,18 @@ impl Check<'_> {
         let second = self
             .compare(&probes, &record, worst(errors) + of.truncation())?
             .filter(|own| of.outputs.is_empty() || own.error > tolerance);
+        Ok(second.map_or(Evidence::Silent, |second| Evidence::Measured(Box::new(second))))
+    }
+
+    /// What a `share` of the cases shows, when there was no time for the rest. It can refute, but not confirm.
+    fn refutation(&self, probes: &Probes, mut cells: Record, error: f64, share: f64) -> Result<Evidence> {
+        let Candidate { collocation, solution, .. } = self.candidate;
+        for (done, own) in cells.fields.iter_mut().zip(probes.record(solution)?.fields) {
+            done.extend_from_slice(&own[done.len()..]);
+        }
+        let second = self.compare(probes, &cells, error)?.filter(|_| share > 0.0);
+        let second = second.map(|own| Second { error: (own.error - error) / share.sqrt() - error, ..own });
+        let second = second.filter(|own| own.error > collocation.settings.tolerance);
         Ok(second.map_or(Evidence::Silent, |second| Evidence::Measured(Box::new(second))))
     }
 
@@ -219,5 +234,39 @@ fn usable(Unmet { cause, best }: Unmet) -> std::result::Result<Forward, Evidence
         }
         (_, Some(best)) if best.error.is_finite() => Ok(best),
         _ => Err(Evidence::Silent),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::settings::Settings;
+    use crate::testing;
+
+    #[test]
+    fn the_cases_before_a_stop_still_refute() {
+        let problem = testing::problem(
+            "fields = ['u']\nequations = ['u_t = -k*u']\nconditions = ['u = 1 at t = 0']\n\
+             domain.t = [0, 1]\nparameters.k = [1, 2]",
+        );
+        let settings = Settings::default();
+        let collocation = CollocationProblem::new(&problem, &settings).unwrap();
+        let solution = testing::random_networks(&problem).into();
+        let polls = AtomicUsize::new(0);
+        let refutes = |allowed: usize| {
+            polls.store(0, Ordering::Relaxed);
+            let check = Check {
+                candidate: Candidate { collocation: &collocation, solution: &solution, is_accurate: true },
+                device: Device::cpu(settings.host_bytes),
+                accuracy: 1e-4,
+                stop: &|| polls.fetch_add(1, Ordering::Relaxed) >= allowed,
+            };
+            matches!(check.cases().unwrap(), Evidence::Measured(second) if second.error > 1.0)
+        };
+        assert!(refutes(usize::MAX));
+        assert!(refutes(polls.load(Ordering::Relaxed) / 2));
+        assert!(!refutes(0));
     }
 }

@@ -476,6 +476,17 @@ fn coarse_cells_do_not_make_a_condition_conflict() {
     assert!(model.converged(), "{:?}", model.summary());
 }
 
+/// The local term alone would grow without turning, and the integral's response to a long step hides that.
+#[test]
+fn an_integral_makes_a_faint_oscillation_that_grows() {
+    let model = solve(
+        "fields = ['u']\ndomain.t = [0, 1]\nconditions = ['u = 1e-8 at t = 0']\ntrain.tolerance = 1e-2\n\
+         equations = ['u_t = 1 + 40*(u - t) - (400^2 + 441)*integral(exp(2*(s - t))*(u(t = s) - s), s, 0, t)']\n\
+         exact.u = 't + 1e-8*exp(19*t)*(cos(400*t) + 21/400*sin(400*t))'",
+    );
+    assert_solved(&model, true_error(&model));
+}
+
 /// Each grows from 1e-8 beside a ramp, and all of its frozen eigenvalues are stable.
 #[test]
 fn an_angle_or_a_delay_pumps_a_faint_oscillation() {

@@ -129,7 +129,7 @@ impl Stepper<'_> {
         if !self.is_linear || self.jacobians.is_empty() {
             let middle = self.method.stages / 2;
             let jets = self.jets(slab, unknown);
-            let recalled = self.recall(slab, &jets, true);
+            let recalled = self.recall(slab, &jets, Some(self.radau.rate(slab.length)));
             let jets = self.stage(&jets, middle);
             self.jacobians = self.system.jacobians(self.instants(
                 slab,
@@ -157,7 +157,7 @@ impl Stepper<'_> {
     /// What one iteration adds to the unknown.
     fn correction(&self, slab: &Slab, jets: &Jets) -> Result<Vec<f64>> {
         let times = slab.times(&self.radau);
-        let recalled = self.recall(slab, jets, false);
+        let recalled = self.recall(slab, jets, None);
         let mut residuals = self.system.residual(self.instants(slab, &times, jets, &recalled))?;
         if self.system.has_storage() {
             let times = [&[slab.start][..], &times].concat();
@@ -198,8 +198,9 @@ impl Stepper<'_> {
             .contraction
             .filter(|_| self.is_linear && self.method.is_exact)
             .map(|rate| rate + self.state.len() as f64 * mismatch);
-        // Under a memory the Jacobian is inexact however short the step, and what that leaves in a rate grows with time.
-        let has_inertia = self.memory.is_some() && self.state.len() > 1;
+        // Under a memory the Jacobian is inexact however short the step, and what that leaves in a rate or an integral
+        // grows with time.
+        let has_inertia = self.reduction.has_integral() || (self.memory.is_some() && self.state.len() > 1);
         let slack = self.method.slack * if has_inertia { slab.length / self.reduction.duration() } else { 1.0 };
         let mut jets = self.jets(slab, &unknown);
         let mut history: Vec<Vec<f64>> = Vec::new();

@@ -42,17 +42,16 @@ impl Stepper<'_> {
         Step { from: slab.start, start: slab.start, length: slab.length, tiling: 0, ends, weights, errors: Vec::new() }
     }
 
-    /// The nonlocal terms at these stages. For a Jacobian they come `with_gains`.
-    pub(super) fn recall(&self, slab: &Slab, jets: &Jets, with_gains: bool) -> Recalled {
+    /// The nonlocal terms at these stages. For a Jacobian they come with their gains at a `rate`.
+    pub(super) fn recall(&self, slab: &Slab, jets: &Jets, rate: Option<f64>) -> Recalled {
         let Some(memory) = &self.memory else { return Recalled::default() };
         let trial = self.remembered(slab, jets);
-        let rate = with_gains.then(|| self.radau.shifts[0].norm() / slab.length);
         memory.borrow_mut().recall(trial, &slab.times(&self.radau), &self.system.sites, rate)
     }
 
     /// Each term at each stage, at its first site. There are none unless they may throw a switch.
     pub(super) fn recall_for_switches(&self, slab: &Slab, jets: &Jets) -> Vec<Vec<f64>> {
-        let values = if self.switches.reads_past() { self.recall(slab, jets, false).values } else { Vec::new() };
+        let values = if self.switches.reads_past() { self.recall(slab, jets, None).values } else { Vec::new() };
         values.iter().map(|stages| stages.iter().map(|sites| sites[0]).collect()).collect()
     }
 
